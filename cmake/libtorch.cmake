@@ -1,0 +1,17 @@
+# Finds LibTorch, and sets BALLAST_CUDA when it was built with CUDA.
+
+# Torch's own configuration needs the CUDA language enabled before it is read.
+find_library(BALLAST_TORCH_CUDA torch_cuda HINTS ${Torch_DIR}/../../../lib PATH_SUFFIXES ../../lib
+             NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH)
+if(BALLAST_TORCH_CUDA)
+  enable_language(CUDA)
+endif()
+find_package(Torch 2.10 REQUIRED)
+
+if(TARGET torch_cuda)
+  set(BALLAST_CUDA ON)
+  set(CMAKE_CUDA_STANDARD 20)
+else()
+  set(BALLAST_CUDA OFF)
+endif()
+message(STATUS "Ballast: LibTorch ${Torch_VERSION}, CUDA ${BALLAST_CUDA}")

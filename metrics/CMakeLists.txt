@@ -1,0 +1,2 @@
+ballast_library(metrics)
+target_link_libraries(ballast_metrics PUBLIC ballast_networks)

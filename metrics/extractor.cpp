@@ -1,0 +1,1 @@
+#include "metrics/extractor.h"

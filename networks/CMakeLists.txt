@@ -1,0 +1,2 @@
+ballast_library(networks ops)
+target_link_libraries(ballast_networks PUBLIC ballast_formats)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.h"
+
+namespace ballast::test {
+
+/// A path below the repository's root, and one below tests/data/golden.
+std::filesystem::path source_path(const std::string& relative);
+std::filesystem::path golden_path(const std::string& relative);
+
+/// The CPU, and the first GPU where there is one. With BALLAST_EXPECT_GPU set, a missing GPU is an error.
+std::vector<at::Device> devices();
+
+/// ‖result - expected‖ / ‖expected‖ in float64. Infinite if the shapes differ or a value is not a number.
+double relative_error(const at::Tensor& result, const at::Tensor& expected);
+
+/// The formula of tests/data/README.md: float32 values in [-1, 1) that depend on the name alone.
+at::Tensor pattern(const std::string& name, at::IntArrayRef shape);
+
+/// The state dict that golden/networks/NETWORK.tsv describes.
+StateDict formula_weights(const std::string& network);
+
+/// The message of the `Error` that `action` throws, or "" if it returns.
+template <class Error, class Action>
+std::string message_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
+
+/// An empty folder that is removed with this object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_text(const std::filesystem::path& path);
+
+}  // namespace ballast::test
