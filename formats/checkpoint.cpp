@@ -1,15 +1,14 @@
 #include "formats/checkpoint.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/CPUAllocator.h>
 
-#include <atomic>
 #include <set>
 
 #include "formats/checkpoint_index.h"
 #include "formats/element_type.h"
 #include "formats/listing.h"
+#include "formats/parallel.h"
 #include "formats/zip_archive.h"
 
 namespace ballast {
@@ -89,14 +88,9 @@ void check_crcs(const std::map<std::string, Storage>& storages) {
   std::vector<const std::pair<const std::string, Storage>*> all;
   all.reserve(storages.size());
   for (const auto& entry : storages) all.push_back(&entry);
-  // Storages differ a millionfold in size, so each thread takes the next one instead of a fixed share.
-  std::atomic<size_t> next = 0;
-  at::parallel_for(0, at::get_num_threads(), 1, [&](int64_t, int64_t) {
-    for (size_t i = next++; i < all.size(); i = next++) {
-      if (!all[i]->second.is_intact()) {
-        throw InputError("damaged: storage {} fails its CRC check", printable(all[i]->first));
-      }
-    }
+  for_each_index(std::ssize(all), [&](int64_t index) {
+    const auto& [name, storage] = *all[index];
+    if (!storage.is_intact()) throw InputError("damaged: storage {} fails its CRC check", printable(name));
   });
 }
 

@@ -26,10 +26,19 @@ class ImageSource {
 
   /// What a person should know of how the source was read, such as a count of skipped files.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+
+ protected:
+  /// For `read`: a range outside the set is the caller's mistake.
+  void check_range(int64_t first, int64_t count) const;
 };
 
-/// Opens an npz or npy file, or a folder or zip of PNG and JPEG files. An npz of statistics alone has size 0.
+/// Opens an npz or npy file, a folder or zip of PNG and JPEG files, or one such file; see docs/inputs.md.
+/// An npz of statistics alone has size 0; any other source without images is an InputError.
 std::unique_ptr<ImageSource> open_images(const std::filesystem::path& path);
+
+/// A SHA-256 that changes whenever the images at `path` do, for caches: of a file's bytes, or of the bytes
+/// of a folder's images in their order. Times, skipped files and the path itself do not count.
+std::string digest_of_images(const std::filesystem::path& path);
 
 /// Streams `images`, which share one shape, into an npz as `arr_0`, followed by the `extra` arrays. Atomic.
 void write_npz(const std::filesystem::path& path, ImageSource& images,

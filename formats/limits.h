@@ -14,5 +14,6 @@ inline constexpr int64_t kWholeArrayBytes = int64_t{1} << 34;  ///< Of an array 
 inline constexpr int64_t kWholeFileBytes = 1 << 30;            ///< Of an image file, a pickle or a header.
 inline constexpr int64_t kNesting = 64;                        ///< Of folders, and of a checkpoint's dicts.
 inline constexpr int64_t kPickleValues = 1 << 23;
+inline constexpr int64_t kNpzArrays = 1024;
 
 }  // namespace ballast::limits
