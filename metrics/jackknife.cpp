@@ -1,0 +1,93 @@
+#include "metrics/jackknife.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/tensor.h>
+#include <ATen/ops/zeros.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+namespace ballast::scoring {
+namespace {
+
+constexpr size_t kProbeCouples = 512;
+constexpr int64_t kProbeShifts = 8;
+
+/// Strata are ignored, which widens an interval, unless each has two samples to show its spread.
+int64_t usable_strata(int64_t strata, int64_t count) {
+  return strata > 0 && strata <= count / 2 ? strata : 1;
+}
+
+/// Takes out each stratum's mean, and makes up for the degree of freedom that this costs.
+at::Tensor centre_within_strata(const at::Tensor& values, int64_t strata) {
+  strata = usable_strata(strata, values.size(0));
+  const auto stratum = at::arange(values.size(0), at::kLong).remainder(strata);
+  const auto sums = at::zeros({strata}, at::kDouble).index_add_(0, stratum, values).index_select(0, stratum);
+  const auto sizes = stratum.bincount().to(at::kDouble).index_select(0, stratum);
+  return (values - sums / sizes) * (sizes / (sizes - 1).clamp_min(1)).sqrt();
+}
+
+}  // namespace
+
+Jackknife mean_of(const at::Tensor& values, double step) {
+  const auto exact = values.to(at::kCPU, at::kDouble);
+  const auto count = static_cast<double>(values.size(0));
+  return {.value = exact.mean().item<double>(), .first = exact / count, .resolution = step / count};
+}
+
+at::Tensor influence_of(const Jackknife& jackknife, int64_t strata) {
+  auto centred = centre_within_strata(jackknife.first, strata);
+  const auto squares = centred.square().sum().item<double>();
+  if (squares == 0 || jackknife.second == 0) return centred;
+  const double others = 2 * jackknife.second / squares;
+  return centred * std::sqrt(-std::expm1(-others) / others);
+}
+
+at::Tensor shuffle_of(const at::Tensor& rows, uint64_t seed) {
+  // Sorting by content first forgets the given order. Uneven weights keep different rows from tying.
+  const auto weights = at::arange(1, rows.size(1) + 1, rows.options().dtype(at::kDouble)).sin();
+  std::vector<at::Tensor> keys;
+  for (const auto& part : rows.split(1024)) keys.push_back((part * weights).sum(1));
+  auto order = at::cat(keys).cpu().argsort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
+  auto* indices = order.data_ptr<int64_t>();
+  std::mt19937_64 random(seed);  // std::shuffle differs between standard libraries; the generator does not.
+  for (auto rest = static_cast<uint64_t>(order.size(0)); rest > 1; --rest) {
+    std::swap(indices[rest - 1], indices[random() % rest]);
+  }
+  return order;
+}
+
+PairProbe::PairProbe(const at::Tensor& features, int64_t strata)
+    : count_(static_cast<double>(features.size(0))) {
+  strata = usable_strata(strata, features.size(0));
+  const auto order = shuffle_of(features);
+  const auto* shuffled = order.const_data_ptr<int64_t>();
+  std::vector<int64_t> couples, waiting(strata, -1);
+  for (int64_t n = 0; n < order.size(0) && couples.size() < 2 * kProbeCouples; ++n) {
+    int64_t& partner = waiting[shuffled[n] % strata];
+    if (partner >= 0) couples.insert(couples.end(), {partner, shuffled[n]});
+    partner = partner >= 0 ? -1 : shuffled[n];
+  }
+  rows = features.index_select(0, at::tensor(couples, at::kLong).to(features.device()));
+
+  const auto options = features.options().dtype(at::kLong);
+  const int64_t couple_count = rows.size(0) / 2;
+  const auto shifts = at::arange(std::min(kProbeShifts, couple_count / 2), options).unsqueeze(1) + 1;
+  const auto own = at::arange(couple_count, options).expand({shifts.size(0), couple_count});
+  const auto i = 2 * own.flatten(), j = 2 * (own + shifts).remainder(couple_count).flatten();
+  left = at::cat({i, i + 1, i, i + 1});
+  right = at::cat({j, j, j + 1, j + 1});
+}
+
+double PairProbe::second(const at::Tensor& differences) const {
+  if (differences.numel() == 0) return 0;
+  const auto four = differences.view({4, -1});
+  const double mean_square = (four[0] - four[1] - four[2] + four[3]).square().mean().item<double>() / 4;
+  return mean_square * count_ * (count_ - 1) / 2;
+}
+
+}  // namespace ballast::scoring
