@@ -80,7 +80,9 @@ std::unique_ptr<ImageSource> open_files(const fs::path& folder, ImageList list) 
 std::unique_ptr<ImageSource> open_zip(const fs::path& path) {
   const auto archive = std::make_shared<ZipArchive>(path);
   auto list = list_images(*archive);
-  if (npz_members(*archive).size() > list.names.size()) return open_npz_images(path, *archive);
+  // Either kind may hold a few strays of the other.
+  const auto arrays = npz_members(*archive).size();
+  if (arrays > 0 && arrays >= list.names.size()) return open_npz_images(path, *archive);
   const auto load = [archive, turn = std::make_shared<std::mutex>()](const std::string& name) {
     const std::scoped_lock lock(*turn);
     return archive->open(archive->members().at(name))->all();
