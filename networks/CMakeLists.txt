@@ -1,2 +1,20 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
 ballast_library(networks ops)
-target_link_libraries(ballast_networks PUBLIC ballast_formats)
+target_link_libraries(ballast_networks PUBLIC ballast_formats OpenMP::OpenMP_CXX)
+
+# One program serves every node of a cluster, so the vector kernels are built for each instruction set.
+set(flags_DEFAULT)
+set(flags_AVX2 -mavx2 -mfma -mf16c)
+set(flags_AVX512 -mavx512f -mavx512bw -mavx512vl -mavx512dq -mfma -mf16c)
+set(instruction_sets DEFAULT)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(APPEND instruction_sets AVX2 AVX512)
+endif()
+foreach(set IN LISTS instruction_sets)
+  add_library(ballast_simd_${set} OBJECT ops/simd/kernels.cpp)
+  target_link_libraries(ballast_simd_${set} PRIVATE ballast_options)
+  target_compile_definitions(ballast_simd_${set} PRIVATE CPU_CAPABILITY=${set} CPU_CAPABILITY_${set})
+  target_compile_options(ballast_simd_${set} PRIVATE -O3 ${flags_${set}})
+  target_sources(ballast_networks PRIVATE $<TARGET_OBJECTS:ballast_simd_${set}>)
+endforeach()

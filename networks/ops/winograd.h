@@ -1,0 +1,18 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace ballast {
+
+/// A 3x3 float32 convolution with zero padding on the CPU. A sample's bits depend on no other sample.
+class Winograd {
+ public:
+  /// `weight` is [outputs, inputs, 3, 3], both multiples of `vector_kernels().lanes`.
+  explicit Winograd(const at::Tensor& weight);
+  at::Tensor operator()(const at::Tensor& x) const;
+
+ private:
+  at::Tensor weights_;
+};
+
+}  // namespace ballast

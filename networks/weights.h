@@ -1,0 +1,61 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <string>
+
+#include "networks/layout.h"
+
+namespace ballast {
+
+/// Where and how a network runs.
+struct Placement {
+  at::Device device = at::kCPU;
+  at::ScalarType dtype = at::kFloat;  ///< Of feature maps and convolutions. All else stays float32.
+  /// A frozen network rearranges its weights for the fused ops and differentiates its input alone.
+  /// Otherwise it keeps the tensors that it was given and runs each op's plain ATen form.
+  bool frozen = true;
+
+  /// The CPU's fused ops are float32 only.
+  [[nodiscard]] bool fused() const { return frozen && (device.is_cuda() || dtype == at::kFloat); }
+};
+
+/// Hands a network's layers their tensors by state-dict name.
+class Weights {
+ public:
+  using Source = std::function<at::Tensor(const std::string& name, at::IntArrayRef shape)>;
+
+  Weights(Source source, Placement placement) : source_(std::move(source)), placement_(placement) {}
+  /// `state` must fit the network's layout, and outlive this object.
+  Weights(const StateDict& state, Placement placement);
+
+  /// The weights of a child module.
+  Weights operator/(const std::string& child) const;
+  Weights operator/(size_t child) const { return *this / std::to_string(child); }
+
+  /// In float32 on the device.
+  [[nodiscard]] at::Tensor take(const std::string& name, at::IntArrayRef shape) const;
+  [[nodiscard]] const Placement& placement() const { return placement_; }
+
+ private:
+  Source source_;
+  Placement placement_;
+  std::string prefix_;
+};
+
+/// The tensors that `build` asks for. No memory is spent on them.
+Layout record_layout(const std::function<void(const Weights&)>& build);
+
+template <class Network, class Config>
+Layout layout_of(const Config& config) {
+  return record_layout([&](const Weights& weights) { const Network network(config, weights); });
+}
+
+/// Weights of a realistic size, none of them zero, for timing and self-checks.
+Weights random_weights(Placement placement);
+
+/// Makes float32 mean float32 on a GPU, and picks either the fastest or repeatable library kernels.
+void configure_arithmetic(bool deterministic);
+
+}  // namespace ballast

@@ -1,0 +1,158 @@
+#include "networks/adm.h"
+
+#include <ATen/ops/full.h>
+#include <gmock/gmock.h>
+
+#include "formats/error.h"
+#include "networks/ops/pullback.h"
+#include "tests/support/support.h"
+
+namespace ballast::test {
+namespace {
+
+using testing::HasSubstr;
+
+const AdmConfig kPlain{.image_size = 64,
+                       .outputs = 3,
+                       .width = 32,
+                       .multipliers = {1, 2, 3, 4},
+                       .blocks = 1,
+                       .attention = {16},
+                       .heads = 2,
+                       .scale_shift = false,
+                       .resampling = Resampling::kConvolution};
+
+at::Tensor thinned(const at::Tensor& values) {
+  const int64_t step = values.numel() > 65536 ? 61 : values.numel() > 8192 ? 7 : 1;
+  return values.flatten().slice(0, 0, values.numel(), step);
+}
+
+/// The output and the input gradient, for the golden files' input.
+Tensors evaluate(const AdmConfig& config, bool is_classifier, const Weights& weights, int64_t batch = 1) {
+  const auto device = weights.placement().device;
+  const auto x = pattern("input", {batch, config.channels, config.image_size, config.image_size})
+                     .to(device)
+                     .requires_grad_();
+  const auto timesteps = at::full({batch}, 500.0, device),
+             labels = at::full({batch}, 207, x.options().dtype(at::kLong));
+  const auto output = is_classifier ? Classifier(config, weights)(x, timesteps).logits
+                                    : UNet(config, weights)(x, timesteps, labels);
+  return {output, pull_back(output, pattern("cotangent", output.sizes()).to(device), x)};
+}
+
+class Golden : public testing::TestWithParam<std::string> {};
+
+TEST_P(Golden, MatchesTheAuthorsCode) {
+  const std::string& name = GetParam();
+  const bool is_classifier = classifier_presets().contains(name);
+  const auto& config =
+      name == "adm_plain" ? kPlain : (is_classifier ? classifier_presets() : denoiser_presets()).at(name);
+  const auto state = formula_weights(name);
+  ASSERT_EQ(describe_misfit(state, is_classifier ? layout_of<Classifier>(config) : layout_of<UNet>(config)),
+            "");
+  const auto golden = read_checkpoint(golden_path("networks/" + name + ".safetensors"));
+  configure_arithmetic(true);
+
+  for (const auto device : devices()) {
+    std::vector<std::pair<Placement, double>> cases{{{device}, 1e-4}};
+    if (config.image_size == 64) cases.push_back({{.device = device, .frozen = false}, 1e-4});
+    if (device.is_cuda())
+      cases.insert(cases.end(), {{{device, at::kHalf}, 1e-2}, {{device, at::kBFloat16}, 3e-2}});
+    for (const auto& [placement, allowed] : cases) {
+      SCOPED_TRACE(testing::Message() << device << " " << placement.dtype << " frozen " << placement.frozen);
+      const auto result = evaluate(config, is_classifier, Weights(state, placement));
+      EXPECT_LT(relative_error(thinned(result[0]), golden.at("output")), allowed);
+      EXPECT_LT(relative_error(thinned(result[1]), golden.at("gradient")), allowed);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Adm, Golden,
+                         testing::Values("adm_plain", "adm64", "adm128", "adm256", "classifier64",
+                                         "classifier128", "classifier256"),
+                         [](const auto& test) { return test.param; });
+
+TEST(Adm, PresetsHaveThePublishedSizes) {
+  using Counts = std::pair<int64_t, size_t>;
+  const auto counts = [](const Layout& layout) {
+    int64_t values = 0;
+    for (const auto& [name, shape] : layout) values += c10::multiply_integers(shape);
+    return Counts(values, layout.size());
+  };
+  EXPECT_EQ(counts(layout_of<UNet>(denoiser_presets().at("adm256_uncond"))), Counts(552'814'086, 566));
+  EXPECT_EQ(counts(layout_of<UNet>(denoiser_presets().at("adm512"))), Counts(558'997'638, 645));
+  EXPECT_EQ(counts(layout_of<Classifier>(classifier_presets().at("classifier512"))), Counts(54'448'360, 281));
+}
+
+TEST(Adm, EveryOptionIsTheSameFusedAndPlain) {
+  configure_arithmetic(true);
+  const auto check = [](const AdmConfig& config, bool is_classifier) {
+    for (const auto device : devices()) {
+      const auto run = [&](bool frozen) {
+        at::manual_seed(1);
+        return evaluate(config, is_classifier, random_weights({.device = device, .frozen = frozen}), 3);
+      };
+      const auto fused = run(true), plain = run(false);
+      EXPECT_LT(relative_error(fused[0], plain[0]), 1e-4);
+      EXPECT_LT(relative_error(fused[1], plain[1]), 1e-4);
+    }
+  };
+  for (const auto resampling : {Resampling::kBlocks, Resampling::kConvolution, Resampling::kPlain}) {
+    // These multipliers give a block whose shortcut is a bare concatenation, and a map of one pixel.
+    const AdmConfig config{.image_size = 4,
+                           .channels = 2,
+                           .outputs = 4,
+                           .width = 32,
+                           .multipliers = {8, 4, 4},
+                           .blocks = 1,
+                           .attention = {2},
+                           .heads = 1,
+                           .up_heads = 2,
+                           .resampling = resampling,
+                           .labels = 300};
+    check(config, false);
+    for (const auto pool : {Pool::kAdaptive, Pool::kSpatial, Pool::kSpatialV2}) {
+      check({.image_size = 14,
+             .outputs = 5,
+             .width = 32,
+             .multipliers = {1, 2, 2},
+             .blocks = 1,
+             .resampling = resampling,
+             .pool = pool},
+            true);
+    }
+  }
+}
+
+TEST(Adm, AnUnfrozenNetworkDifferentiatesEveryWeight) {
+  auto state = formula_weights("adm_plain");
+  for (auto& [name, tensor] : state) tensor.requires_grad_();
+  const UNet network(kPlain, Weights(state, {.frozen = false}));
+  network(pattern("input", {1, 3, 64, 64}), at::full({1}, 500.0), {}).square().sum().backward();
+  for (const auto& [name, tensor] : state) EXPECT_TRUE(tensor.grad().defined()) << name;
+}
+
+TEST(Adm, AMisfitNamesItsTensors) {
+  auto state = formula_weights("adm_plain");
+  state.erase("out.2.bias");
+  state["stray"] = state["out.0.bias"] = at::full({3}, 1.0);
+  const auto message = describe_misfit(state, layout_of<UNet>(kPlain));
+  EXPECT_THAT(message, HasSubstr("1 missing: out.2.bias [3]"));
+  EXPECT_THAT(message, HasSubstr("1 extra: stray [3]"));
+  EXPECT_THAT(message, HasSubstr("out.0.bias is [3], not [32]"));
+}
+
+TEST(Adm, ImpossibleArchitecturesAreRefused) {
+  const auto refusal = [](auto change) {
+    AdmConfig config = kPlain;
+    change(config);
+    return message_of<InputError>([&] { check_denoiser(config); });
+  };
+  EXPECT_EQ(refusal([](AdmConfig&) {}), "");
+  EXPECT_THAT(refusal([](AdmConfig& config) { config.width = 48; }), HasSubstr("multiple of 32"));
+  EXPECT_THAT(refusal([](AdmConfig& config) { config.image_size = 60; }), HasSubstr("halved"));
+  EXPECT_THAT(refusal([](AdmConfig& config) { config.heads = 5; }), HasSubstr("heads"));
+}
+
+}  // namespace
+}  // namespace ballast::test
