@@ -1,0 +1,2 @@
+ballast_library(sampler)
+target_link_libraries(ballast_sampler PUBLIC ballast_networks)
