@@ -1,0 +1,83 @@
+#include "cluster/binding.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+#include <fmt/format.h>
+#include <malloc.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "cluster/gpu.h"
+#include "cluster/launch.h"
+
+namespace ballast {
+namespace {
+
+bool inside_gpu_allocation() {
+  return std::ranges::any_of(
+      std::initializer_list<const char*>{"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE"},
+      [](const char* variable) {
+        const char* value = std::getenv(variable);
+        // The first two list devices; the last counts them.
+        return value && *value && fmt::format("{}={}", variable, value) != "SLURM_GPUS_ON_NODE=0";
+      });
+}
+
+/// LibTorch would take one thread under mpirun, and every core otherwise.
+int threads_for_rank(World& world) {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof(cores), &cores);
+  const std::string own = world.host() + std::string(reinterpret_cast<const char*>(&cores), sizeof(cores));
+  const auto sharing = static_cast<int>(std::ranges::count(world.from_all(own), own));
+  const char* wanted = std::getenv("OMP_NUM_THREADS");
+  return std::max(
+      wanted && *wanted ? static_cast<int>(std::strtol(wanted, nullptr, 10)) : CPU_COUNT(&cores) / sharing,
+      1);
+}
+
+/// A step frees and allocates the same maps each time. Handing them back to the system would cost page
+/// faults.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
+
+}  // namespace
+
+int usable_gpus(DeviceChoice choice) {
+  const int gpus = choice == DeviceChoice::kCpu ? 0 : visible_gpus();
+  if (gpus == 0 &&
+      (choice == DeviceChoice::kGpu || (choice == DeviceChoice::kAuto && inside_gpu_allocation()))) {
+    throw LaunchError(
+        fmt::format("{}, but {}. To use the CPU all the same, pass --device cpu",
+                    choice == DeviceChoice::kGpu ? "a GPU was asked for" : "this job was allocated GPUs",
+                    BALLAST_CUDA ? "none is usable; check the driver and CUDA_VISIBLE_DEVICES"
+                                 : "this build has no CUDA; run ./bootstrap build --cuda"));
+  }
+  return gpus;
+}
+
+Binding bind_rank(World& world, DeviceChoice choice) {
+  Binding binding{.name = "CPU with " + at::get_cpu_capability(), .threads = threads_for_rank(world)};
+  at::set_num_threads(binding.threads);
+  keep_freed_memory();
+  // Under --gpus-per-task each rank sees one device, numbered 0.
+  if (const int gpus = usable_gpus(choice); gpus > 0) {
+    binding.device = {c10::kCUDA, static_cast<c10::DeviceIndex>(world.local_rank() % gpus)};
+    const GpuInfo gpu = select_gpu(binding.device.index());
+    binding.name = gpu.name;
+    binding.uuid = gpu.uuid;
+    binding.memory = gpu.memory;
+  }
+  const auto uuids = world.from_all(binding.uuid);
+  if (binding.uuid.empty() && std::ranges::count(uuids, "") < world.size()) {
+    throw LaunchError("this rank sees no GPU, while others do; give each task a GPU, or pass --device cpu");
+  }
+  binding.shares_gpu = binding.device.is_cuda() && std::set(uuids.begin(), uuids.end()).size() < uuids.size();
+  return binding;
+}
+
+}  // namespace ballast

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <string>
+
+#include "cluster/world.h"
+
+namespace ballast {
+
+enum class DeviceChoice { kAuto, kCpu, kGpu };
+
+/// What a rank computes on.
+struct Binding {
+  c10::Device device = c10::kCPU;
+  std::string name;    ///< The GPU's model, or the CPU's instruction set.
+  std::string uuid;    ///< Of a GPU.
+  int64_t memory = 0;  ///< Of a GPU.
+  int threads = 1;
+  bool shares_gpu = false;  ///< Whether any two ranks of the job have the same GPU.
+};
+
+/// How many GPUs to use, of those visible. Refuses to fall back to the CPU where GPUs were asked for or
+/// allocated.
+int usable_gpus(DeviceChoice choice);
+
+/// Collective. Takes the GPU of this rank's number on its host, and an even share of the cores that it may
+/// use, or OMP_NUM_THREADS. CUDA_VISIBLE_DEVICES is honoured and never rewritten.
+Binding bind_rank(World& world, DeviceChoice choice);
+
+}  // namespace ballast

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace ballast {
+
+/// The job was started in a way that cannot work. The message gives the remedy.
+class LaunchError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// How many ranks mpirun or srun says it started; 0 if neither started this process.
+int launched_ranks();
+
+/// Runs this program with `arguments` as `ranks` ranks on this host, and returns the job's exit status.
+/// A stop request here becomes a clean stop there, and the ranks die with this process.
+int launch_ranks(int ranks, const std::vector<std::string>& arguments);
+
+/// For a rank of `launch_ranks`, and harmless elsewhere.
+void follow_launcher();
+bool launcher_wants_stop();
+
+/// Whether a person is watching standard error, also through `launch_ranks`.
+bool on_terminal();
+
+}  // namespace ballast
