@@ -1,0 +1,57 @@
+#include "metrics/extractors/judge.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/_upsample_bilinear2d_aa.h>
+
+#include "formats/error.h"
+#include "metrics/extractors/batched.h"
+#include "networks/adm.h"
+
+namespace ballast {
+namespace {
+
+constexpr int64_t kSpatialChannels = 2, kCpuBatch = 32, kGpuBatch = 1024;
+
+/// BT.601 luma, rounded. The sum is in thousandths so that it is exact, and the same on every device.
+at::Tensor luma(const at::Tensor& colour) {
+  const auto channels = colour.to(at::kInt).split(1, 1);
+  return (299 * channels[0] + 587 * channels[1] + 114 * channels[2] + 500).div(1000, "floor");
+}
+
+class Judge final : public BatchedExtractor {
+ public:
+  Judge(const AdmConfig& config, const StateDict& state, at::Device device)
+      : BatchedExtractor(device, device.is_cpu() ? kCpuBatch : kGpuBatch),
+        side_(config.image_size),
+        classes_(config.outputs),
+        classifier_(config, Weights(state, {.device = device})) {}
+
+  [[nodiscard]] std::string name() const override { return "fashion"; }
+  [[nodiscard]] int64_t judged_classes() const override { return classes_; }
+
+ private:
+  [[nodiscard]] Activations forward(const at::Tensor& images) const override {
+    auto grey = (images.size(1) == 3 ? luma(images) : images).to(at::kFloat);
+    if (grey.size(2) != side_ || grey.size(3) != side_) {
+      grey = at::_upsample_bilinear2d_aa(grey, {side_, side_}, /*align_corners=*/false);
+    }
+    const auto [map, logits] = classifier_(grey / 127.5 - 1, grey.new_zeros({grey.size(0)}));
+    return {map.mean({1, 2}), map.slice(3, 0, kSpatialChannels).flatten(1), logits};
+  }
+
+  int64_t side_, classes_;
+  Classifier classifier_;
+};
+
+}  // namespace
+
+std::unique_ptr<Extractor> load_judge(const std::filesystem::path& weights, at::Device device) {
+  const auto& config = classifier_presets().at("fashion_judge");
+  const auto state = read_checkpoint(weights);
+  if (const auto misfit = describe_misfit(state, layout_of<Classifier>(config)); !misfit.empty()) {
+    throw InputError("{} does not hold the Fashion judge:{}", weights.string(), misfit);
+  }
+  return std::make_unique<Judge>(config, state, device);
+}
+
+}  // namespace ballast
