@@ -1,5 +1,6 @@
 #include "formats/pickle.h"
 
+#include <cstring>
 #include <unordered_map>
 
 #include "formats/limits.h"
