@@ -1,7 +1,9 @@
 #include "metrics/distances.h"
 
+#include <ATen/ops/add.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/mm.h>
 
 #include <algorithm>
 #include <vector>
@@ -28,27 +30,43 @@ at::Tensor squared_norms(const at::Tensor& features, at::ScalarType type) {
   return at::cat(norms);
 }
 
-/// A half-precision product accumulates in float32, so a float32 product of rounded factors is the same.
-Block make_block(const Points& u, Span rows, const Points& v, Span columns, bool half) {
-  const auto factors = half ? &Points::rounded : &Points::features;
-  const auto norms = half ? &Points::half_norms : &Points::norms;
-  return {rows, columns, rows.of(u.*factors).mm(columns.of(v.*factors).t()), rows.of(u.*norms),
-          columns.of(v.*norms)};
-}
-
-bool fits_half(const Points& u, Span rows, const Points& v, Span columns, int64_t side) {
-  if (std::max(rows.of(u.norms).max().item<double>(), columns.of(v.norms).max().item<double>()) < kSafeNorm) {
-    return true;
+/// Makes the blocks of `u` × `v` one after another in the same memory.
+class BlockMaker {
+ public:
+  BlockMaker(const Points& u, const Points& v, int64_t side)
+      : u_(u),
+        v_(v),
+        side_(std::min(side, kAdmSide)),
+        memory_(at::empty({2, std::min(side_, u.size()) * std::min(side_, v.size())}, u.features.options())) {
   }
-  for (const Span some_rows : split(rows, side)) {
-    for (const Span some_columns : split(columns, side)) {
-      if (!make_block(u, some_rows, v, some_columns, true).distances().isfinite().all().item<bool>()) {
-        return false;
+
+  /// A half-precision product accumulates in float32, so a float32 product of rounded factors is the same.
+  [[nodiscard]] Block make(Span rows, Span columns, bool half) const {
+    const auto factors = half ? &Points::rounded : &Points::features;
+    const auto norms = half ? &Points::half_norms : &Points::norms;
+    const auto matrix = [&](int64_t n) {
+      return memory_[n].slice(0, 0, rows.count * columns.count).view({rows.count, -1});
+    };
+    auto products = matrix(0);
+    at::mm_out(products, rows.of(u_.*factors), columns.of(v_.*factors).t());
+    return {rows, columns, products, matrix(1), rows.of(u_.*norms), columns.of(v_.*norms)};
+  }
+
+  [[nodiscard]] bool fits_half(Span rows, Span columns) const {
+    if (rows.of(u_.norms).max().maximum(columns.of(v_.norms).max()).item<double>() < kSafeNorm) return true;
+    for (const Span some_rows : split(rows, side_)) {
+      for (const Span some_columns : split(columns, side_)) {
+        if (!make(some_rows, some_columns, true).distances().isfinite().all().item<bool>()) return false;
       }
     }
+    return true;
   }
-  return true;
-}
+
+ private:
+  const Points &u_, &v_;
+  int64_t side_;
+  at::Tensor memory_;
+};
 
 }  // namespace
 
@@ -60,22 +78,28 @@ Points::Points(at::Tensor values, Protocol protocol)
 }
 
 at::Tensor Block::distances() const {
-  auto sum = products.to(row_norms.scalar_type()).mul(-2);
-  return sum.add_(row_norms.unsqueeze(1)).add_(column_norms).clamp_min_(0).to(at::kFloat);
+  auto result = scratch;
+  if (row_norms.scalar_type() == at::kHalf) {
+    result.copy_(products.to(at::kHalf).mul_(-2).add_(row_norms.unsqueeze(1)).add_(column_norms));
+  } else {
+    at::add_out(result, row_norms.unsqueeze(1), products, -2).add_(column_norms);
+  }
+  return result.clamp_min_(0);
 }
 
 void for_each_block(const Points& u, const Points& v, int64_t side, const Share& share,
                     const std::function<void(const Block&)>& visit) {
   const auto is_mirror = [&](Span rows, Span columns) { return &u == &v && columns.first < rows.first; };
+  const BlockMaker blocks(u, v, side);
   int64_t index = 0;
   for (const Span adm_rows : split({0, u.size()}, kAdmSide)) {
     for (const Span adm_columns : split({0, v.size()}, kAdmSide)) {
       if (is_mirror(adm_rows, adm_columns)) continue;
-      const bool half = u.rounded.defined() && fits_half(u, adm_rows, v, adm_columns, side);
+      const bool half = u.rounded.defined() && blocks.fits_half(adm_rows, adm_columns);
       for (const Span rows : split(adm_rows, side)) {
         for (const Span columns : split(adm_columns, side)) {
           if (is_mirror(rows, columns) || !share.owns(index++)) continue;
-          visit(make_block(u, rows, v, columns, half));
+          visit(blocks.make(rows, columns, half));
           share.between_blocks();
         }
       }
@@ -84,7 +108,7 @@ void for_each_block(const Points& u, const Points& v, int64_t side, const Share&
 }
 
 at::Tensor exact_distances(const Points& u, const at::Tensor& i, const Points& v, const at::Tensor& j) {
-  const int64_t values_at_once = u.features.is_cpu() ? 1 << 19 : 1 << 25;
+  const int64_t values_at_once = u.features.is_cpu() ? 1 << 17 : 1 << 25;
   auto result = at::empty({i.size(0)}, u.features.options());
   for (const Span pairs : split({0, i.size(0)}, 1 + values_at_once / u.features.size(1))) {
     auto difference = u.features.index_select(0, pairs.of(i)).sub_(v.features.index_select(0, pairs.of(j)));

@@ -27,12 +27,15 @@ struct Span {
 /// A block of the matrix of pairs.
 struct Block {
   Span rows, columns;
-  at::Tensor products;                 ///< u·v, float32.
+  at::Tensor products;  ///< u·v, float32.
+  at::Tensor scratch;   ///< Like `products`. Fresh memory for each step would cost more than the step.
   at::Tensor row_norms, column_norms;  ///< In the type that the distances are rounded to.
 
-  /// Squared distances, float32.
+  /// Squared distances, float32, in `scratch`.
   [[nodiscard]] at::Tensor distances() const;
-  [[nodiscard]] Block mirrored() const { return {columns, rows, products.t(), column_norms, row_norms}; }
+  [[nodiscard]] Block mirrored() const {
+    return {columns, rows, products.t(), scratch.t(), column_norms, row_norms};
+  }
 };
 
 /// Visits this worker's blocks of `u` × `v`. If they are one object, blocks below the diagonal are left out.

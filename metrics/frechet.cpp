@@ -124,7 +124,7 @@ Jackknife Frechet::jackknife(const at::Tensor& features, int64_t strata) const {
   if (loss) {  // The mean's term and the trace have second differences that cancel.
     const PairProbe probe(features, strata);
     const auto w = (probe.rows - mean).mm(whitening);
-    result.second = probe.second(-2 * loss->of_pairs(w, probe.left, probe.right, 1 / (n - 1)));
+    probe.complete(result, -2 * loss->of_pairs(w, probe.left, probe.right, 1 / (n - 1)));
   }
   return result;
 }

@@ -50,19 +50,23 @@ double student_quantile(double confidence, int64_t degrees) {
   return std::sqrt(static_cast<double>(degrees)) * std::tan(above);
 }
 
-void set_interval(Estimate& estimate, MetricRange range) {
+void set_interval(Estimate& estimate, MetricRange range, VarianceCurve curve) {
   const double t = quantile_for(estimate.influence, kConfidence);
-  double centre = estimate.value;
-  double half = half_width(t, estimate.influence.norm().item<double>(), estimate.resolution);
+  const auto standard_error = estimate.influence.norm().item<double>();
+  const double lean = t * t * curve.slope / 2;
+  double centre = estimate.value + lean;
+  double half = std::hypot(half_width(t, standard_error, estimate.resolution), lean);
   if (range == MetricRange::kProportion) {  // Wilson's interval leans towards one half.
     const double pull = t * t * estimate.resolution;
     centre = (centre + pull / 2) / (1 + pull);
     half /= 1 + pull;
   }
+  const double narrowest = t * std::sqrt(curve.least);
+  const double low = std::min(centre - half, estimate.value - narrowest);
+  const double high = std::max(centre + half, estimate.value + narrowest);
   const double least = range == MetricRange::kAny ? -kInfinity : range == MetricRange::kFromOne ? 1 : 0;
-  const double most = range == MetricRange::kProportion ? 1 : kInfinity;
-  estimate.low = std::min(estimate.value, std::max(centre - half, least));
-  estimate.high = std::max(estimate.value, std::min(centre + half, most));
+  estimate.low = std::max(low, std::min(least, estimate.value));
+  estimate.high = std::min(high, range == MetricRange::kProportion ? 1 : kInfinity);
 }
 
 Difference paired_difference(const Estimate& a, const Estimate& b, double confidence) {

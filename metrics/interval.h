@@ -21,7 +21,13 @@ double student_quantile(double confidence, int64_t degrees);
 /// The values that a metric can take.
 enum class MetricRange { kAny, kNonNegative, kFromOne, kProportion };
 
-/// Sets `low` and `high` from the rest of `estimate`.
-void set_interval(Estimate& estimate, MetricRange range);
+/// How a metric's variance follows its mean. That of a distance grows with it, from what is left at the
+/// floor.
+struct VarianceCurve {
+  double slope = 0, least = 0;
+};
+
+/// Sets `low` and `high` to the furthest means from which the value is no surprise.
+void set_interval(Estimate& estimate, MetricRange range, VarianceCurve curve);
 
 }  // namespace ballast

@@ -31,6 +31,13 @@ at::Tensor centre_within_strata(const at::Tensor& values, int64_t strata) {
   return (values - sums / sizes) * (sizes / (sizes - 1).clamp_min(1)).sqrt();
 }
 
+/// The mean of 1/r, given the mean of r - 1.
+double mean_inverse_order(Orders orders, double others) {
+  if (orders == Orders::kPoisson) return -std::expm1(-others) / others;
+  if (orders == Orders::kGeometric) return std::log1p(others) / others;
+  return 1 - std::min(others, 1.0) / 2;
+}
+
 }  // namespace
 
 Jackknife mean_of(const at::Tensor& values, double step) {
@@ -43,8 +50,7 @@ at::Tensor influence_of(const Jackknife& jackknife, int64_t strata) {
   auto centred = centre_within_strata(jackknife.first, strata);
   const auto squares = centred.square().sum().item<double>();
   if (squares == 0 || jackknife.second == 0) return centred;
-  const double others = 2 * jackknife.second / squares;
-  return centred * std::sqrt(-std::expm1(-others) / others);
+  return centred * std::sqrt(mean_inverse_order(jackknife.orders, 2 * jackknife.second / squares));
 }
 
 at::Tensor shuffle_of(const at::Tensor& rows, uint64_t seed) {
@@ -61,8 +67,7 @@ at::Tensor shuffle_of(const at::Tensor& rows, uint64_t seed) {
   return order;
 }
 
-PairProbe::PairProbe(const at::Tensor& features, int64_t strata)
-    : count_(static_cast<double>(features.size(0))) {
+PairProbe::PairProbe(const at::Tensor& features, int64_t strata) {
   strata = usable_strata(strata, features.size(0));
   const auto order = shuffle_of(features);
   const auto* shuffled = order.const_data_ptr<int64_t>();
@@ -72,22 +77,35 @@ PairProbe::PairProbe(const at::Tensor& features, int64_t strata)
     if (partner >= 0) couples.insert(couples.end(), {partner, shuffled[n]});
     partner = partner >= 0 ? -1 : shuffled[n];
   }
-  rows = features.index_select(0, at::tensor(couples, at::kLong).to(features.device()));
+  chosen_ = at::tensor(couples, at::kLong);
+  rows = features.index_select(0, chosen_.to(features.device()));
 
   const auto options = features.options().dtype(at::kLong);
   const int64_t couple_count = rows.size(0) / 2;
-  const auto shifts = at::arange(std::min(kProbeShifts, couple_count / 2), options).unsqueeze(1) + 1;
+  // Couples that were completed close together rarely share a stratum, so the shifts are long ones.
+  const auto shifts =
+      couple_count / 2 - at::arange(std::min(kProbeShifts, couple_count / 2), options).unsqueeze(1);
   const auto own = at::arange(couple_count, options).expand({shifts.size(0), couple_count});
   const auto i = 2 * own.flatten(), j = 2 * (own + shifts).remainder(couple_count).flatten();
   left = at::cat({i, i + 1, i, i + 1});
   right = at::cat({j, j, j + 1, j + 1});
 }
 
-double PairProbe::second(const at::Tensor& differences) const {
-  if (differences.numel() == 0) return 0;
-  const auto four = differences.view({4, -1});
-  const double mean_square = (four[0] - four[1] - four[2] + four[3]).square().mean().item<double>() / 4;
-  return mean_square * count_ * (count_ - 1) / 2;
+void PairProbe::complete(Jackknife& jackknife, const at::Tensor& differences) const {
+  if (differences.numel() == 0) return;
+  const auto n = static_cast<double>(jackknife.first.size(0));
+  const auto four = differences.cpu().view({4, -1});
+  const auto mixed = four[0] - four[1] - four[2] + four[3];
+  jackknife.second = mixed.square().mean().item<double>() / 4 * n * (n - 1) / 2;
+  jackknife.curve.least = jackknife.second;
+
+  // With first differences g and second differences H, a step along g changes |g|² by 2 gᵀHg and F by |g|².
+  const auto first = jackknife.first.index_select(0, chosen_);
+  const auto i = first.index_select(0, left.cpu()).view({4, -1}),
+             j = first.index_select(0, right.cpu()).view({4, -1});
+  const auto g_i = i[0] - i[1], g_j = j[0] - j[2];
+  const auto squares = g_i.square().sum().item<double>();
+  if (squares > 0) jackknife.curve.slope = n * (g_i * mixed * g_j).sum().item<double>() / squares;
 }
 
 }  // namespace ballast::scoring

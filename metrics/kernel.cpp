@@ -9,7 +9,8 @@
 namespace ballast::scoring {
 namespace {
 
-at::Tensor kernel(const at::Tensor& products, int64_t width) { return products.div(width).add_(1).pow_(3); }
+/// In place.
+at::Tensor kernel(const at::Tensor& products, int64_t width) { return products.div_(width).add_(1).pow_(3); }
 
 }  // namespace
 
@@ -25,7 +26,7 @@ void KernelSums::add(Span points, const at::Tensor& sums) {
 }
 
 void KernelSums::add_within(const Block& block) {
-  auto values = kernel(block.products, width_);
+  auto values = kernel(block.scratch.copy_(block.products), width_);
   if (block.rows.first == block.columns.first) {
     values.diagonal().zero_();
   } else {
@@ -35,7 +36,7 @@ void KernelSums::add_within(const Block& block) {
 }
 
 void KernelSums::add_columns(const Block& block) {
-  add(block.columns, kernel(block.products, width_).sum(0));
+  add(block.columns, kernel(block.scratch.copy_(block.products), width_).sum(0));
 }
 
 at::Tensor KernelSums::finish(const Share& share) {
@@ -51,9 +52,9 @@ Jackknife kernel_distance(const at::Tensor& features, const at::Tensor& within, 
 
   const PairProbe probe(features, strata);
   const auto products = probe.rows.mm(probe.rows.t()).index({probe.left, probe.right}).to(at::kDouble);
-  return {.value = value.item<double>(),
-          .first = 2 * (among - between),
-          .second = probe.second(kernel(products, features.size(1)) * (2 / (n * (n - 1))))};
+  Jackknife result{.value = value.item<double>(), .first = 2 * (among - between)};
+  probe.complete(result, kernel(products, features.size(1)) * (2 / (n * (n - 1))));
+  return result;
 }
 
 }  // namespace ballast::scoring

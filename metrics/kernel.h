@@ -12,6 +12,7 @@ class KernelSums {
   KernelSums(const Points& points, const Points& others);
 
   /// For a block of one set against itself: adds to its rows and its columns, leaving out the diagonal.
+  /// Both of these use the block's scratch space.
   void add_within(const Block& block);
   void add_columns(const Block& block);
 

@@ -40,7 +40,7 @@ std::vector<int64_t> involved_in(const std::vector<Witness>& witnesses) {
 
 /// The share of reference points that are covered, given each one's witnesses as Ranked keys. A sample that
 /// is left out takes its ball along, and the balls of its neighbours grow.
-Jackknife covered_share(const at::Tensor& keys, const at::Tensor& nearest) {
+Jackknife covered_share(const at::Tensor& keys, const at::Tensor& nearest, Orders orders) {
   const int64_t points = keys.size(0), count = nearest.size(0);
   const auto key = keys.accessor<int64_t, 2>();
   const auto neighbours = nearest.accessor<int64_t, 2>();
@@ -74,6 +74,7 @@ Jackknife covered_share(const at::Tensor& keys, const at::Tensor& nearest) {
   const auto m = static_cast<double>(points);
   Jackknife result{.value = total / m,
                    .first = at::tensor(first, at::kDouble).div(m),
+                   .orders = orders,
                    .resolution = 1 / static_cast<double>(std::min(points, count))};
   for (const auto& [pair, difference] : second) result.second += difference * difference;
   result.second /= m * m;
@@ -85,7 +86,7 @@ Jackknife covered_share(const at::Tensor& keys, const at::Tensor& nearest) {
 Jackknife precision(const Encounters& encounters) { return mean_of(encounters.in_manifold.gt(0)); }
 
 Jackknife recall(const Encounters& encounters, const Neighbourhood& samples) {
-  return covered_share(encounters.reached_by, samples.nearest);
+  return covered_share(encounters.reached_by, samples.nearest, Orders::kGeometric);
 }
 
 Jackknife density(const Encounters& encounters) {
@@ -93,7 +94,7 @@ Jackknife density(const Encounters& encounters) {
 }
 
 Jackknife coverage(const Encounters& encounters, const Neighbourhood& samples) {
-  return covered_share(encounters.holds, samples.nearest);
+  return covered_share(encounters.holds, samples.nearest, Orders::kPoisson);
 }
 
 }  // namespace ballast::scoring

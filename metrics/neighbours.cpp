@@ -139,12 +139,12 @@ Encounters find_encounters(const Neighbourhood& reference, const Neighbourhood& 
 
   for_each_block(reference.points, samples.points, side, share, [&](const Block& block) {
     kernel.add_columns(block);
-    const auto distances = block.distances().flatten();
-    const auto reach = block.rows.of(reference_reach).maximum(block.columns.of(sample_reach)).flatten();
-    for (const auto& pairs : (distances <= reach).nonzero().flatten().split(kPairsAtOnce)) {
+    const auto distances = block.distances();
+    const auto near = (distances <= block.rows.of(reference_reach))
+                          .logical_or_(distances <= block.columns.of(sample_reach));
+    for (const auto& pairs : near.flatten().nonzero().flatten().split(kPairsAtOnce)) {
       record_pairs(found, reference, pairs.div(block.columns.count, "floor") + block.rows.first, samples,
-                   pairs.remainder(block.columns.count) + block.columns.first,
-                   distances.index_select(0, pairs));
+                   pairs.remainder(block.columns.count) + block.columns.first, distances.take(pairs));
     }
   });
 

@@ -128,7 +128,7 @@ std::vector<Estimate> run(const std::vector<Job>& jobs, const Population& sample
       Estimate estimate{.value = jackknife.value,
                         .influence = influence_of(jackknife, samples.strata),
                         .resolution = jackknife.resolution};
-      set_interval(estimate, jobs[n].range);
+      set_interval(estimate, jobs[n].range, jackknife.curve);
       std::ranges::copy(std::array{estimate.low, estimate.high, estimate.resolution, 1.0}, row + kLow);
       table[n].slice(0, kInfluence).copy_(estimate.influence);
     }

@@ -269,6 +269,16 @@ TEST(Score, StoredStatisticsFeedFidOnEitherSide) {
   }
 }
 
+TEST(Score, DistantSetsShareNothing) {
+  for (const auto device : test::devices()) {
+    const auto scores = score(gaussian(50, device), {{gaussian(50).activations.pool + 100}});
+    for (const char* metric : {"precision", "recall", "density", "coverage"}) {
+      const auto estimate = estimate_of(scores, metric);
+      EXPECT_TRUE(estimate.value == 0 && estimate.low == 0 && estimate.high > 0) << metric;
+    }
+  }
+}
+
 TEST(Score, RefusesWhatCannotBeScored) {
   const auto refusal = [](const Population& samples) {
     return test::message_of<InputError>([&] { score(gaussian(20), samples); });
@@ -379,6 +389,28 @@ TEST(Interval, ProportionAtOneIsWilsonsAndStrataNarrowIt) {
   EXPECT_NEAR(accuracy().high - 0.5, 0.049, 1e-3);
   samples.strata = 4;
   EXPECT_LT(accuracy().high - 0.5, 0.005);
+}
+
+TEST(Interval, CoversTheMeanOverSeeds) {
+  at::manual_seed(3);
+  constexpr int kTrials = 200;
+  const Scorer scorer(gaussian(300), Protocol::kExact);
+  std::map<std::string, std::vector<Estimate>> trials;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    for (const auto& estimate : scorer.score(gaussian(150)).estimates)
+      trials[estimate.metric].push_back(estimate);
+  }
+  for (const auto& [metric, estimates] : trials) {
+    double target = 0, variance = 0, claimed = 0, covered = 0;
+    for (const auto& estimate : estimates) target += estimate.value / kTrials;
+    for (const auto& estimate : estimates) {
+      variance += std::pow(estimate.value - target, 2);
+      claimed += estimate.influence.square().sum().item<double>();
+      covered += estimate.low <= target && target <= estimate.high ? 1 : 0;
+    }
+    EXPECT_GE(covered / kTrials, 0.9) << metric;
+    EXPECT_NEAR(std::sqrt(claimed / variance), 1, 0.25) << metric;  // Uncorrected, FID's would be near 1.4.
+  }
 }
 
 TEST(Interval, PairingResolvesWhatSeparateIntervalsCannot) {
