@@ -54,11 +54,13 @@ at::Tensor influence_of(const Jackknife& jackknife, int64_t strata) {
 }
 
 at::Tensor shuffle_of(const at::Tensor& rows, uint64_t seed) {
-  // Sorting by content first forgets the given order. Uneven weights keep different rows from tying.
+  // Sorting by content first forgets the given order. Uneven weights keep different rows from tying,
+  // and only a key's fine digits are used, or a given place would go to the same kind of sample in every set.
   const auto weights = at::arange(1, rows.size(1) + 1, rows.options().dtype(at::kDouble)).sin();
   std::vector<at::Tensor> keys;
   for (const auto& part : rows.split(1024)) keys.push_back((part * weights).sum(1));
-  auto order = at::cat(keys).cpu().argsort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
+  auto order =
+      at::cat(keys).cpu().mul_(4096).remainder_(1).argsort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
   auto* indices = order.data_ptr<int64_t>();
   std::mt19937_64 random(seed);  // std::shuffle differs between standard libraries; the generator does not.
   for (auto rest = static_cast<uint64_t>(order.size(0)); rest > 1; --rest) {
