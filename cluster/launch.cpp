@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -21,6 +22,15 @@ namespace {
 
 /// Set for the ranks of `launch_ranks`: "terminal" or "plain".
 constexpr const char* kLauncher = "BALLAST_LAUNCHER";
+/// The path of a pipe that takes the job's status.
+constexpr const char* kStatusPipe = "BALLAST_STATUS_PIPE";
+
+std::array<int, 2> open_pipe(int flags) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | flags) != 0)
+    throw std::system_error(errno, std::generic_category(), "pipe");
+  return ends;
+}
 
 int count_in(const char* variable) {
   const char* text = std::getenv(variable);
@@ -79,8 +89,9 @@ int launch_ranks(int ranks, const std::vector<std::string>& arguments) {
   command.insert(command.end(), arguments.begin(), arguments.end());
 
   // A stop travels as the end of rank 0's input. A signal could arrive before the ranks can catch it.
-  std::array<int, 2> input{};
-  if (pipe2(input.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe");
+  auto input = open_pipe(0);
+  const auto reports = open_pipe(O_NONBLOCK);
+  setenv(kStatusPipe, ("/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(reports[1])).c_str(), 1);
   const pid_t mpirun = start(command, input[0]);
   close(input[0]);
   int status = 0;
@@ -88,6 +99,7 @@ int launch_ranks(int ranks, const std::vector<std::string>& arguments) {
     if (stop_requested() && input[1] >= 0) close(std::exchange(input[1], -1));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  if (unsigned char reported = 0; read(reports[0], &reported, 1) == 1) return reported;
   return WIFEXITED(status) && WEXITSTATUS(status) < 128 ? WEXITSTATUS(status) : 1;
 }
 
@@ -99,6 +111,11 @@ bool launcher_wants_stop() {
   static const bool launched = std::getenv(kLauncher) != nullptr;
   pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
   return launched && poll(&input, 1, 0) > 0;
+}
+
+int report_to_launcher(int status) {
+  const char* pipe = std::getenv(kStatusPipe);
+  return pipe && std::ofstream(pipe).put(static_cast<char>(status)).flush() ? 0 : status;
 }
 
 bool on_terminal() {

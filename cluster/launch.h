@@ -22,6 +22,9 @@ int launch_ranks(int ranks, const std::vector<std::string>& arguments);
 /// For a rank of `launch_ranks`, and harmless elsewhere.
 void follow_launcher();
 bool launcher_wants_stop();
+/// Hands the job's status to the launcher, and returns what this rank should exit with. mpirun would print a
+/// banner of its own for anything but 0.
+int report_to_launcher(int status);
 
 /// Whether a person is watching standard error, also through `launch_ranks`.
 bool on_terminal();

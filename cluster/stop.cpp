@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
 
 namespace ballast {
@@ -20,7 +21,7 @@ void catch_stop_signals() {
   for (const int signal : {SIGTERM, SIGINT, SIGUSR1, SIGUSR2, SIGALRM}) sigaction(signal, &action, nullptr);
 }
 
-void stop_after(std::chrono::seconds limit) { alarm(static_cast<unsigned>(limit.count())); }
+void stop_after(double seconds) { alarm(static_cast<unsigned>(std::ceil(seconds))); }
 
 void request_stop() { stopping = true; }
 bool stop_requested() { return stopping; }

@@ -1,7 +1,6 @@
 // The one flag by which signals, a time limit and other ranks ask this process to stop, and its sign of life.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <stdexcept>
 
@@ -14,7 +13,7 @@ class Stopped : public std::runtime_error {
 
 /// Makes TERM, INT, USR1, USR2 and ALRM request a stop. Call it first: a scheduler may signal at once.
 void catch_stop_signals();
-void stop_after(std::chrono::seconds limit);
+void stop_after(double seconds);
 
 void request_stop();
 bool stop_requested();

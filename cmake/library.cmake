@@ -7,8 +7,12 @@ target_compile_options(ballast_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${BALLAST_WERROR}>>:-Werror>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${BALLAST_WERROR}>>:--Werror=all-warnings>")
-# Header-only, because pip's LibTorch puts its own copy of fmt's headers on the include path.
-target_link_libraries(ballast_options INTERFACE torch fmt::fmt-header-only)
+# pip's LibTorch puts its own copy of fmt's headers on the include path, which no installed library matches.
+if(EXISTS ${TORCH_INSTALL_PREFIX}/include/fmt AND NOT EXISTS ${TORCH_INSTALL_PREFIX}/lib/cmake/fmt)
+  target_link_libraries(ballast_options INTERFACE torch fmt::fmt-header-only)
+else()
+  target_link_libraries(ballast_options INTERFACE torch fmt::fmt)
+endif()
 
 # Makes ballast_NAME from the .cpp files of the calling folder and of the named subfolders.
 # Files in a cuda/ subfolder are built only against a LibTorch with CUDA.

@@ -1,0 +1,23 @@
+find_package(CLI11 REQUIRED)
+find_package(HighFive 3 REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp 0.8 REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Checked at every build, and rewritten only when the commit or the hashed code has changed.
+set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+add_custom_target(ballast_build_info
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
+          -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake
+  BYPRODUCTS ${build_info} COMMENT "Checking the commit and the code hashes" VERBATIM)
+
+ballast_library(harness experiment store run commands)
+target_sources(ballast_harness PRIVATE ${build_info})
+target_link_libraries(ballast_harness
+  PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
+  PRIVATE HighFive::HighFive indicators::indicators yaml-cpp::yaml-cpp ZLIB::ZLIB)
+
+add_executable(ballast program/main.cpp)
+target_compile_options(ballast PRIVATE -O0)  # It only parses arguments, and CLI11 is slow to optimise.
+target_link_libraries(ballast PRIVATE ballast_harness CLI11::CLI11)

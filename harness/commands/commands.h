@@ -1,0 +1,97 @@
+// One function for each command. Each returns the exit status, or throws.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "harness/experiment/experiment.h"
+#include "harness/run/job.h"
+#include "harness/run/plan.h"
+
+namespace ballast {
+
+struct RunOptions {
+  ExperimentChoice experiment;
+  std::filesystem::path out;  ///< Empty: runs/ and the experiment's name.
+  ResumeOptions resume;
+  JobOptions job;
+  double time_limit = 0;  ///< In seconds. 0: none.
+  double commit_seconds = 30;
+  bool json = false;
+
+  [[nodiscard]] std::filesystem::path out_for(const Experiment& loaded) const {
+    return out.empty() ? "runs" / std::filesystem::path(loaded.name) : out;
+  }
+};
+int run_command(const RunOptions& options);
+int dry_run_command(const RunOptions& options);
+
+struct SubmitOptions {
+  RunOptions run;
+  int nodes = 1;
+  std::filesystem::path site;          ///< Empty: the user's, if there is one.
+  std::vector<std::string> run_flags;  ///< Further options of `run`.
+  bool print = false;
+};
+int submit_command(const SubmitOptions& options);
+
+struct ExtractorChoice {
+  std::string name = "inception";
+  std::filesystem::path weights;  ///< Empty: the published ones.
+
+  [[nodiscard]] ExtractorSettings find() const {
+    return find_extractor(
+        name, weights.empty() ? std::nullopt : std::optional(std::filesystem::absolute(weights)), "");
+  }
+};
+
+struct ScoreCommandOptions {
+  std::vector<std::string>
+      paths;  ///< The samples; or, as the ADM evaluator takes them, the reference and the samples.
+  std::string reference, only, protocol, name;
+  ExtractorChoice extractor;
+  std::filesystem::path out;
+  JobOptions job;
+  bool fid_infinity = false, json = false;
+};
+int score_command(const ScoreCommandOptions& options);
+/// Scores ADM's published 128-pixel batch, and compares the result with that suite's figures.
+int check_published_command(const JobOptions& options);
+
+struct ReferenceOptions {
+  std::string images;
+  std::filesystem::path output;
+  int64_t size = 0;  ///< 0: as the images are.
+  int64_t keep = 10'000;
+  ExtractorChoice extractor;
+  JobOptions job;
+};
+int reference_command(const ReferenceOptions& options);
+
+int export_command(const std::filesystem::path& run, const std::string& row,
+                   const std::filesystem::path& output);
+
+struct StatusOptions {
+  std::filesystem::path run;
+  bool json = false, count = false, metrics = true;
+};
+int status_command(const StatusOptions& options);
+
+/// `experiment.name` may be empty.
+int doctor_command(const ExperimentChoice& experiment, const JobOptions& options);
+
+int fetch_command(const ExperimentChoice& wanted);
+void fetch(const InputFile& file);
+
+struct BenchOptions {
+  std::string model = "fashion", precision = "auto", guidance = "clean";
+  int64_t batch = 0;
+  int steps = 20;
+  JobOptions job;
+  bool json = false;
+};
+int bench_command(const BenchOptions& options);
+
+}  // namespace ballast

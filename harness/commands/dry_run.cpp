@@ -1,0 +1,133 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "cluster/gpu.h"
+#include "harness/commands/commands.h"
+#include "harness/run/cost.h"
+#include "harness/run/display.h"
+#include "harness/store/series.h"
+
+namespace ballast {
+namespace {
+
+/// The settings in which two rows differ, as dotted keys.
+std::string describe_change(const Json& before, const Json& after) {
+  std::set<std::string> keys;
+  for (const Json& change : Json::diff(before, after)) {
+    std::string key = change.at("path").get<std::string>().substr(1);
+    std::ranges::replace(key, '/', '.');
+    keys.insert(key.ends_with("_sha256") ? key.substr(0, key.rfind('_')) : key);
+  }
+  return fmt::format("{}", fmt::join(keys, ", "));
+}
+
+/// Adds "done", "reason" and, where earlier samples tell it, "seconds_per_sample".
+void compare_with_store(Json& record, const Store& store, const Json& earlier, const ResumeOptions& resume) {
+  const Series images(store.images(record["id"]));
+  const int64_t samples = record["samples"], done = resume.fresh ? 0 : images.count_below(samples);
+  record["done"] = done;
+  const auto before =
+      std::ranges::find(earlier, record["name"], [](const Json& row) { return row.at("name"); });
+  const bool ran = before != earlier.end() && before->contains("settings"),
+             same = ran && before->at("id") == record["id"];
+  if (done == 0) {
+    record["reason"] = resume.fresh ? "starts afresh"
+                       : ran && !same
+                           ? "changed: " + describe_change(before->at("settings"), record["settings"])
+                           : "new";
+    return;
+  }
+  try {
+    record["seconds_per_sample"] = images.column("seconds", samples).mean().item<double>();
+  } catch (const Vanished&) {  // NOLINT(bugprone-empty-catch): a job is merging; the estimate will do.
+  }
+  if (!resume.accept_code && made_by_other_code(store, record["id"])) {
+    record["reason"] = "made by other sampling code: needs --fresh or --accept-code-change";
+  } else if (done < samples) {
+    record["reason"] = same && before->at("samples") < samples ? "extends" : "continues";
+  } else if (Series(store.activations(record)).count_below(samples) < samples) {
+    record["reason"] = "sampled; to be extracted and scored";
+  } else {
+    const bool scored = same && before->contains("metrics") &&
+                        before->at("reference") == record["reference"] && before->at("samples") == samples;
+    record["reason"] = scored ? "done" : "sampled; to be scored";
+  }
+}
+
+Json plan_row(const RowSettings& row, const Store& store, const Json& earlier, const RunOptions& options) {
+  const auto networks = row.networks();
+  const bool identifiable =
+      row.scoring.extractor.weights.is_present() &&
+      std::ranges::all_of(networks, [](const auto* network) { return network->weights.is_present(); });
+  Json record{{"name", row.name}, {"samples", row.samples}, {"tuned", row.tuned}, {"settings", row.sampling},
+              {"done", 0},        {"reason", "new"}};
+  record.update(describe_scoring(row.scoring));
+  if (store.exists() && identifiable) {
+    const bool gpu = options.job.device != DeviceChoice::kCpu && visible_gpus() > 0;
+    record = identify_row(row, store, {.device = gpu ? at::kCUDA : at::kCPU, .memory = int64_t{80} << 30},
+                          options.resume);
+    compare_with_store(record, store, earlier, options.resume);
+    // A new row's batch and precision depend on the device that will run it.
+    if (record["done"] == 0) record.erase("batch");
+  } else if (store.exists()) {
+    record["reason"] = "unknown without its weights";
+  }
+  const int64_t left = row.samples - record["done"].get<int64_t>();
+  record["left"] = left;
+  record["bytes"] = left * bytes_per_sample(row);
+  record["gpu_hours"] =
+      static_cast<double>(left) * record.value("seconds_per_sample", estimated_gpu_seconds(row)) / 3600;
+  return record;
+}
+
+std::string describe_bytes(double bytes) {
+  return bytes < 1e9 ? fmt::format("{:.1f} MB", bytes / 1e6) : fmt::format("{:.1f} GB", bytes / 1e9);
+}
+
+}  // namespace
+
+int dry_run_command(const RunOptions& options) {
+  const Experiment experiment = load_experiment(options.experiment);
+  const Store store(options.out_for(experiment));
+  const Json earlier = store.records();
+  Json rows = Json::array(), missing = Json::array();
+  std::vector<std::vector<std::string>> lines{{"row", "samples", "done", "left", "GPU hours", "disk", "why"}};
+  std::vector<std::string> untuned;
+  double hours = 0, bytes = 0, largest = 0;
+  for (const auto& row : experiment.rows) {
+    const Json record = plan_row(row, store, earlier, options);
+    rows.push_back(record);
+    lines.push_back({row.name, to_text(record["samples"]), to_text(record["done"]), to_text(record["left"]),
+                     fmt::format("{:.2f}", record["gpu_hours"].get<double>()),
+                     describe_bytes(record["bytes"]), record["reason"]});
+    if (!row.tuned) untuned.push_back(row.name);
+    hours += record["gpu_hours"].get<double>();
+    bytes += record["bytes"].get<double>();
+    if (record["left"] > 0) largest += static_cast<double>(row.samples * bytes_per_sample(row));
+  }
+  std::string text = format_columns(lines);
+  text += fmt::format(
+      "\nAbout {:.2f} GPU hours are left: at each row's own rate so far, or else as estimated for an H100.\n"
+      "{} needs {} more, and up to {} beyond that while rows are merged.\n",
+      hours, store.root().string(), describe_bytes(bytes), describe_bytes(largest));
+  for (const auto& note : experiment.notes) text += "note: " + note + "\n";
+  if (!untuned.empty()) text += fmt::format("untuned scales: {}\n", fmt::join(untuned, ", "));
+  for (const auto& input : experiment.inputs()) {
+    if (input.is_present()) continue;
+    missing.push_back(input.path);
+    text += input.describe_absence() + "\n";
+  }
+  print(options.json ? to_text({{"rows", rows},
+                                {"missing", missing},
+                                {"untuned", untuned},
+                                {"gpu_hours", hours},
+                                {"bytes", bytes}},
+                               2) +
+                           "\n"
+                     : text);
+  return kDone;
+}
+
+}  // namespace ballast

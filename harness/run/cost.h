@@ -1,0 +1,22 @@
+// Rough sizes of a row's work, from its architectures alone.
+#pragma once
+
+#include <cstdint>
+
+#include "cluster/binding.h"
+#include "harness/experiment/experiment.h"
+
+namespace ballast {
+
+/// Large enough to fill the device, and small enough to fit it and to share out evenly.
+int64_t default_batch(const AdmConfig& denoiser, const Binding& binding, at::ScalarType precision);
+
+at::ScalarType default_precision(at::Device device);
+
+/// Seconds of an H100 for one sample in fp16, to within a half for the official networks.
+double estimated_gpu_seconds(const RowSettings& row);
+
+/// In the store, with the activations.
+int64_t bytes_per_sample(const RowSettings& row);
+
+}  // namespace ballast

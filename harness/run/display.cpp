@@ -1,0 +1,132 @@
+#include "harness/run/display.h"
+
+#include <ATen/ops/full.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "formats/crop.h"
+#include "formats/png.h"
+
+namespace ballast {
+namespace {
+
+/// In characters: UTF-8's continuation bytes take no room.
+size_t width_of(const std::string& text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+std::string format_table(const std::vector<Json>& records) {
+  std::vector<std::pair<std::string, std::string>> columns{{"fid", "FID"},
+                                                           {"sfid", "sFID"},
+                                                           {"precision", "precision"},
+                                                           {"recall", "recall"},
+                                                           {"accuracy", "accuracy"}};
+  std::erase_if(columns, [&](const auto& column) {
+    return std::ranges::none_of(
+        records, [&](const Json& record) { return record.at("metrics").contains(column.first); });
+  });
+  std::vector<std::vector<std::string>> lines{{"row"}};
+  for (const auto& [metric, heading] : columns) lines[0].push_back(heading);
+  std::vector<std::string> notes;
+  for (const Json& record : records) {
+    const bool tuned = record.value("tuned", true);
+    auto& line = lines.emplace_back(1, record.at("name").get<std::string>() + (tuned ? "" : " *"));
+    const Json& metrics = record.at("metrics");
+    for (const auto& [metric, heading] : columns)
+      line.push_back(metrics.contains(metric) ? format_estimate(metric, metrics.at(metric)) : "-");
+    auto own = record.value("notes", std::vector<std::string>());
+    if (!tuned) own.emplace_back("a row marked * has a scale that is a guess; tune it before comparing");
+    std::ranges::copy_if(own, std::back_inserter(notes),
+                         [&](const std::string& note) { return std::ranges::count(notes, note) == 0; });
+  }
+  std::string text =
+      describe_protocol(records[0]) + "\n\n" + format_columns(lines) + (notes.empty() ? "" : "\n");
+  for (const auto& note : notes) text += "note: " + note + "\n";
+  return text;
+}
+
+}  // namespace
+
+std::string format_columns(const std::vector<std::vector<std::string>>& lines) {
+  std::map<size_t, size_t> widths;
+  for (const auto& line : lines) {
+    for (size_t column = 0; column < line.size(); ++column)
+      widths[column] = std::max(widths[column], width_of(line[column]));
+  }
+  std::string text;
+  for (const auto& line : lines) {
+    for (size_t column = 0; column < line.size(); ++column) {
+      text +=
+          line[column] +
+          (column + 1 < line.size() ? std::string(widths[column] - width_of(line[column]) + 2, ' ') : "\n");
+    }
+  }
+  return text;
+}
+
+std::string format_estimate(const std::string& metric, const Json& estimate) {
+  const int decimals = metric == "kid"                                                          ? 5
+                       : metric.find("fid") != std::string::npos || metric == "inception_score" ? 2
+                                                                                                : 3;
+  const auto number = [&](const char* key) {
+    return fmt::format("{:.{}f}", estimate.at(key).get<double>(), decimals);
+  };
+  const bool bounded = estimate.at("low").is_number() && std::isfinite(estimate.at("low").get<double>());
+  return number("value") + (bounded ? fmt::format(" [{}, {}]", number("low"), number("high")) : "");
+}
+
+std::string describe_protocol(const Json& record) {
+  const auto text = [&](const char* key) { return record.at(key).get<std::string>(); };
+  return fmt::format("{} samples against {} ({} images); extractor {}, protocol {}; 95% intervals",
+                     record.at("samples").get<int64_t>(),
+                     std::filesystem::path(text("reference")).filename().string(),
+                     record.at("reference_images").get<int64_t>(), text("extractor"), text("protocol"));
+}
+
+std::string format_tables(const Json& records) {
+  std::map<std::string, size_t> positions;
+  std::vector<std::vector<Json>> groups;
+  for (const Json& record : records) {
+    if (!record.contains("metrics")) continue;
+    const auto key = to_text({record.at("samples"), record.at("reference_sha256"),
+                              record.at("extractor_sha256"), record.at("protocol")});
+    const auto [entry, is_new] = positions.emplace(key, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(record);
+  }
+  std::vector<std::string> tables;
+  std::ranges::transform(groups, std::back_inserter(tables), format_table);
+  return fmt::format("{}", fmt::join(tables, "\n"));
+}
+
+void write_grid(const std::filesystem::path& path, ImageSource& images) {
+  constexpr int64_t kAcross = 10, kGap = 2, kLargestSide = 256;
+  if (images.size() == 0) return;
+  const auto first = images.read(0, 1)[0];
+  const int64_t side = std::min({first.size(1), first.size(2), kLargestSide}), pitch = side + kGap;
+  const int64_t count = std::min(images.size(), kAcross * (side > 64 ? 4 : 10));
+  const auto grid =
+      at::full({(count + kAcross - 1) / kAcross * pitch - kGap, std::min(count, kAcross) * pitch - kGap, 3},
+               255, at::kByte);
+  int64_t cell = 0;
+  for (const auto& run : images.read(0, count)) {
+    for (const auto& image : run.unbind()) {
+      grid.narrow(0, cell / kAcross * pitch, side)
+          .narrow(1, cell % kAcross * pitch, side)
+          .copy_(center_crop(image, side));
+      ++cell;
+    }
+  }
+  std::filesystem::create_directories(path.parent_path());
+  write_png(path, grid);
+}
+
+void print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  }
+}
+
+}  // namespace ballast

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cluster/binding.h"
+#include "harness/experiment/experiment.h"
+#include "harness/json.h"
+#include "harness/store/store.h"
+
+namespace ballast {
+
+struct ResumeOptions {
+  bool fresh = false;        ///< Set the rows' samples aside and start again.
+  bool accept_code = false;  ///< Go on with samples that other sampling code made.
+};
+
+/// Identifies a row, and settles its batch and precision against what `store` holds. The result is the row's
+/// record, as docs/store.md describes it. Nothing is written.
+Json identify_row(const RowSettings& row, const Store& store, const Binding& binding,
+                  const ResumeOptions& options);
+
+/// Whether the row has samples, and this build's sampling code has neither made nor accepted them.
+bool made_by_other_code(const Store& store, const std::string& id);
+
+/// Checks that every file is there and that the weights fit their networks.
+void check_inputs(const Experiment& experiment);
+
+/// Identifies every row, and enters them in the store. Returns their records.
+Json enter_rows(const Experiment& experiment, const Store& store, const Binding& binding,
+                const ResumeOptions& options);
+
+/// A row's settings together with what its record has settled.
+struct PlannedRow {
+  RowSettings settings;
+  Json record;
+  int64_t batch;
+  at::ScalarType precision;
+  std::filesystem::path images, activations;
+
+  [[nodiscard]] int64_t units() const { return (settings.samples + batch - 1) / batch; }
+};
+
+std::vector<PlannedRow> planned_rows(const Experiment& experiment, const Json& records, const Store& store);
+
+/// The part of a record that says how a row is scored.
+Json describe_scoring(const ScoringSettings& scoring);
+ScoringSettings scoring_of(const Json& record);
+
+/// Names an extractor's weights and code, and so its activations.
+std::string extractor_key(const ExtractorSettings& extractor);
+
+}  // namespace ballast
