@@ -1,19 +1,28 @@
 find_package(GTest REQUIRED)
+find_package(MPI REQUIRED COMPONENTS C)
 find_package(rapidcheck REQUIRED)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(ballast_test_support OBJECT ${support})
 target_link_libraries(ballast_test_support PUBLIC ballast_formats GTest::gmock rapidcheck)
-target_compile_definitions(ballast_test_support PRIVATE BALLAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(ballast_test_support PRIVATE
+  BALLAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}" BALLAST_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
 # One program per code folder. Tests are not optimised: LibTorch's headers make that slow.
 foreach(folder formats networks sampler metrics cluster harness)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
-  if(sources)
-    add_executable(${folder}_tests ${sources})
-    target_compile_options(${folder}_tests PRIVATE -O0)
-    target_link_libraries(${folder}_tests PRIVATE ballast_test_support ballast_${folder})
-    add_test(NAME ${folder} COMMAND ${folder}_tests)
-    set_tests_properties(${folder} PROPERTIES TIMEOUT 1800)
-  endif()
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  target_link_libraries(${folder}_tests PRIVATE ballast_test_support ballast_${folder})
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 1800)
+endforeach()
+
+add_dependencies(harness_tests ballast)
+target_compile_definitions(harness_tests PRIVATE BALLAST_PROGRAM="$<TARGET_FILE:ballast>")
+
+# These need root, and the second needs Slurm's packages. Without them they are skipped, except in CI.
+foreach(script hosts slurm)
+  add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/${script}.sh $<TARGET_FILE:ballast> ${MPIEXEC_EXECUTABLE})
+  set_tests_properties(${script} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
 endforeach()

@@ -4,7 +4,6 @@
 
 #include "harness/commands/commands.h"
 #include "harness/run/checkups.h"
-#include "harness/run/display.h"
 
 namespace ballast {
 namespace {
@@ -60,9 +59,9 @@ int doctor_command(const ExperimentChoice& experiment, const JobOptions& options
     Report report = examine_rank(job);
     const auto texts = job.world.from_all(std::exchange(report.text, ""));
     if (job.world.leads()) {
-      for (const auto& text : texts) print(text);
+      for (const auto& text : texts) job.output += text;
       if (!experiment.name.empty()) examine_experiment(job, load_experiment(experiment), report);
-      print(report.text);
+      job.output += report.text;
     }
     job.world.meet();
     if (!report.sound) throw std::runtime_error("a check has failed");

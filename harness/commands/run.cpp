@@ -71,7 +71,7 @@ void run(Job& job, const RunOptions& options) {
   }
   if (!job.world.leads()) return;
   store.update_records(records);
-  print(options.json ? to_text({{"rows", records}}, 2) + "\n" : format_tables(records));
+  job.output = options.json ? to_text({{"rows", records}}, 2) + "\n" : format_tables(records);
   job.say(fmt::format("The run is in {}, with pictures in {}", store.root().string(),
                       store.grid("x").parent_path().string()));
   if (!failures.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(failures, "\n")));

@@ -51,9 +51,12 @@ Request read_request(const ScoreCommandOptions& options) {
 /// Two sets of statistics need no network.
 bool needs_extractor(const Request& request) {
   require_present({request.samples, request.scoring.reference});
-  const bool needed = open_image_set(request.samples.path).images->size() +
-                          open_image_set(request.scoring.reference.path).images->size() >
-                      0;
+  bool needed = false;
+  for (const auto& path : {request.samples.path, request.scoring.reference.path}) {
+    const int64_t count = open_image_set(path).images->size();
+    if (count == 1) throw InputError("{} holds 1 image, and a score needs at least 2", path.string());
+    needed = needed || count > 0;
+  }
   if (needed) require_present({request.scoring.extractor.weights});
   return needed;
 }
@@ -76,8 +79,7 @@ Json score(Job& job, const Request& request, const ScoreCommandOptions& options)
           ? load_extractor(extractor_settings.kind, extractor_settings.weights.path, job.device())
           : nullptr;
   const ImageSet set = open_image_set(request.samples.path);
-  if (set.images->size() == 1)
-    throw InputError("{} holds 1 image, and a score needs at least 2", set.path.string());
+
   const Store store(options.out);
   std::optional<Owner> owner;
   if (!options.out.empty() && job.world.leads()) owner.emplace(store);
@@ -103,19 +105,20 @@ Json score(Job& job, const Request& request, const ScoreCommandOptions& options)
   return record;
 }
 
-void show(const Job& job, const Json& record, bool as_evaluator) {
+std::string describe(const Job& job, const Json& record, bool as_evaluator) {
   const Json& metrics = record.at("metrics");
   std::vector<std::vector<std::string>> lines;
   for (const auto& [metric, estimate] : metrics.items())
     lines.push_back({metric, format_estimate(metric, estimate)});
   std::string text = describe_protocol(record) + "\n\n" + format_columns(lines);
   for (const Json& note : record.at("notes")) text += "note: " + note.get<std::string>() + "\n";
-  if (!as_evaluator) return print(text);
-  job.say(text);
+  if (!as_evaluator) return text;
+  job.say(std::exchange(text, ""));
   for (const auto& [metric, label] : kAdmLines) {
-    print(fmt::format("{}: {}\n", label,
-                      metrics.contains(metric) ? to_text(metrics.at(metric).at("value")) : "nan"));
+    text += fmt::format("{}: {}\n", label,
+                        metrics.contains(metric) ? to_text(metrics.at(metric).at("value")) : "nan");
   }
+  return text;
 }
 
 }  // namespace
@@ -126,9 +129,7 @@ int score_command(const ScoreCommandOptions& options) {
       [&](Job& job) {
         const Request request = read_request(options);
         const Json record = score(job, request, options);
-        if (!job.world.leads()) return;
-        if (options.json) return print(to_text(record, 2) + "\n");
-        show(job, record, request.as_evaluator);
+        job.output = options.json ? to_text(record, 2) + "\n" : describe(job, record, request.as_evaluator);
       });
 }
 
@@ -161,9 +162,9 @@ int check_published_command(const JobOptions& options) {
           lines.push_back({metric, fmt::format("{:.5f}", own), fmt::format("{}", value),
                            fmt::format("{}", allowed), matches ? "matches" : "DIFFERS"});
         }
-        print(format_columns(lines));
+        job.output = format_columns(lines);
         if (!all_match) throw std::runtime_error("Ballast does not match the ADM suite's published figures");
-        print("Ballast matches the ADM suite's published figures.\n");
+        job.output += "Ballast matches the ADM suite's published figures.\n";
       });
 }
 

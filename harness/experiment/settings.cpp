@@ -157,8 +157,11 @@ void Settings::refuse(const std::string& key, const std::string& advice) const {
 void Settings::refuse_unknown_keys() const {
   for (const auto& [key, setting] : map_) {
     if (known_.contains(key)) continue;
-    throw InputError("{}: unknown key '{}'; did you mean '{}'?", setting.origin, printable(key),
-                     nearest(key, {known_.begin(), known_.end()}));
+    // A misspelt section is the mistake, not each key beneath it.
+    const std::string section = key.substr(0, key.find('.')),
+                      unknown = known_.contains(section) ? key : section;
+    throw InputError("{}: unknown key '{}'; did you mean '{}'?", setting.origin, printable(unknown),
+                     nearest(unknown, {known_.begin(), known_.end()}));
   }
 }
 

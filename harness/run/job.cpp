@@ -4,13 +4,16 @@
 #include <torch/version.h>
 
 #include <cstdlib>
+#include <optional>
 #include <set>
+#include <thread>
 
 #include "cluster/gpu.h"
 #include "cluster/launch.h"
 #include "cluster/stop.h"
 #include "formats/error.h"
 #include "harness/build_info.h"
+#include "harness/run/display.h"
 #include "networks/weights.h"
 
 namespace ballast {
@@ -105,19 +108,25 @@ int run_job(const JobOptions& options, const std::function<void()>& check_early,
     }
   }
   World world(options.rank_timeout);
+  std::optional<Job> job;
   Outcome outcome;
   try {
     if (options.ranks > 0 && options.ranks != world.size()) {
       throw InputError("--ranks is {}, but mpirun or srun started {}; leave it out", options.ranks,
                        world.size());
     }
-    Job job(world, options);
-    work(job);
+    work(job.emplace(world, options));
   } catch (const std::exception& error) {
     outcome = outcome_of(error);
   }
-  std::fflush(stdout);
-  return report_to_launcher(settle(world, world.conclude(outcome)));
+  const int status = settle(world, world.conclude(outcome));
+  if (job && world.leads() && !job->output.empty()) {
+    // mpirun forwards output in pieces, and splices the end of one into any line of standard error that
+    // passes.
+    if (launched_ranks() > 0) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    print(job->output);
+  }
+  return report_to_launcher(status);
 }
 
 }  // namespace ballast

@@ -35,6 +35,7 @@ class Job {
   World& world;
   Binding binding;
   Collectives collectives;
+  std::string output;  ///< Rank 0's goes to standard output when the job ends, even if it then fails.
 
   [[nodiscard]] at::Device device() const { return binding.device; }
   Share share();

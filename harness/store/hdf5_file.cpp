@@ -2,8 +2,8 @@
 
 #include <ATen/ops/empty.h>
 #include <highfive/highfive.hpp>
-#include <unistd.h>
 
+#include <fstream>
 #include <mutex>
 #include <optional>
 
@@ -18,6 +18,13 @@ namespace h5 = HighFive;
 /// Most builds of HDF5 are not thread-safe.
 std::mutex library_mutex;
 
+[[maybe_unused]] const bool kLibraryIsSetUp = [] {
+  // A file that is left open on a full disk would crash the library's own clean-up at exit.
+  H5dont_atexit();
+  h5::register_logging_callback([](h5::LogSeverity, const std::string&, const std::string&, int) {});
+  return true;
+}();
+
 std::vector<std::pair<at::ScalarType, h5::DataType>> element_types() {
   return {{at::kByte, h5::AtomicType<uint8_t>()},
           {at::kLong, h5::AtomicType<int64_t>()},
@@ -26,13 +33,12 @@ std::vector<std::pair<at::ScalarType, h5::DataType>> element_types() {
 }
 
 h5::FileAccessProps access_properties() {
-  // A file that failed to close on a full disk would crash the library's own clean-up at exit.
-  H5dont_atexit();
-  h5::register_logging_callback([](h5::LogSeverity, const std::string&, const std::string&, int) {});
   h5::FileAccessProps properties;
   // From this format on, HDF5 checksums its own metadata.
   properties.add(h5::FileVersionBounds(H5F_LIBVER_V110, H5F_LIBVER_V110));
   H5Pset_file_locking(properties.getId(), false, true);
+  // Buffered data would be written when its dataset closes, where a failure goes unseen and then crashes.
+  H5Pset_sieve_buf_size(properties.getId(), 0);
   return properties;
 }
 
@@ -54,6 +60,7 @@ struct Hdf5File::Open {
   template <class Action>
   auto use(const Action& action) {
     const std::scoped_lock lock(library_mutex);
+    const h5::SilenceHDF5 quiet;
     errno = 0;
     try {
       return action();
@@ -62,10 +69,11 @@ struct Hdf5File::Open {
       if (writing)
         throw std::system_error(cause != 0 ? cause : EIO, std::generic_category(),
                                 "cannot write " + path.string());
-      if (cause == ENOENT || cause == ESTALE) throw Vanished(path.string() + " has gone");
+      if (cause == ESTALE || !std::filesystem::exists(path)) throw Vanished(path.string() + " has gone");
       // A failing disk or a lack of rights says nothing about the contents.
-      if (cause == EIO || cause == EACCES || cause == EMFILE || cause == ENFILE || cause == ENOMEM) {
-        throw std::system_error(cause, std::generic_category(), "cannot read " + path.string());
+      if (cause == EIO || cause == ENOMEM || !std::ifstream(path)) {
+        throw std::system_error(cause == EIO || cause == ENOMEM ? cause : errno, std::generic_category(),
+                                "cannot read " + path.string());
       }
       throw Damaged(fmt::format("{} is damaged: {}", path.string(), error.what()));
     }
@@ -95,6 +103,7 @@ Hdf5File::Hdf5File(const std::filesystem::path& path) : Hdf5File(std::make_uniqu
 
 Hdf5File::~Hdf5File() {
   const std::scoped_lock lock(library_mutex);
+  const h5::SilenceHDF5 quiet;
   open_.reset();
 }
 
@@ -107,9 +116,17 @@ void Hdf5File::create(const std::filesystem::path& path, const std::function<voi
       open.file.emplace(unfinished, h5::File::Excl, access_properties())
           .createAttribute("format_version", kStoreFormat);
     });
-    fill(created);
-    // Closing cannot report a failure, and flushing can.
-    open.use([&] { open->flush(); });
+    try {
+      fill(created);
+      // Closing cannot report a failure, and flushing can.
+      open.use([&] { open->flush(); });
+    } catch (const std::system_error&) {
+      // HDF5 does not survive a close that fails, so the file stays open, and only gives back its space.
+      open.use([&] { H5Iinc_ref(open->getId()); });
+      std::error_code ignored;
+      std::filesystem::resize_file(unfinished, 0, ignored);
+      throw;
+    }
   });
 }
 
@@ -154,8 +171,6 @@ void Hdf5File::write(const std::string& name, const at::Tensor& values, int64_t 
         open->exist(name) ? open->getDataSet(name) : open->createDataSet(name, h5::DataSpace(shape), type);
     select_rows(dataset, first, dense.size(0))
         .write_raw(static_cast<const char*>(dense.const_data_ptr()), type);
-    // Small writes wait in a buffer that is emptied when the dataset closes, where a failure would go unseen.
-    if (H5Dflush(dataset.getId()) < 0) throw h5::DataSetException("flush");
   });
 }
 

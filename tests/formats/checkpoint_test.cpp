@@ -3,7 +3,7 @@
 #include <ATen/ops/arange.h>
 #include <rapidcheck.h>
 
-#include "tests/formats/files.h"
+#include "tests/support/files.h"
 
 namespace ballast::test {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "formats/atomic_file.h"
 #include "formats/digest.h"
-#include "tests/formats/files.h"
-#include "tests/formats/http_server.h"
+#include "tests/support/files.h"
+#include "tests/support/http_server.h"
 
 namespace ballast::test {
 namespace {

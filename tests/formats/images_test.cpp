@@ -8,7 +8,7 @@
 #include "formats/crop.h"
 #include "formats/npy_array.h"
 #include "formats/png.h"
-#include "tests/formats/files.h"
+#include "tests/support/files.h"
 
 namespace ballast::test {
 namespace {

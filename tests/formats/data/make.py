@@ -1,4 +1,4 @@
-"""Writes this folder's files with PyTorch, NumPy and Pillow, whose readings are the tests' expected values."""
+"""Writes this folder's files with PyTorch, NumPy and Pillow, whose readings the tests expect."""
 
 import argparse
 import collections
@@ -26,8 +26,14 @@ def write_checkpoints():
     tagged = base[:2].clone()
     tagged.note = "has an attribute"
     state = collections.OrderedDict(
-        [("module.a.weight", base.view(3, 4)), ("module.a.bias", base[2::3]), ("module.empty", base[:0]),
-         ("module.tagged", tagged), ("other.expanded", base[5].expand(2, 2))])
+        [
+            ("module.a.weight", base.view(3, 4)),
+            ("module.a.bias", base[2::3]),
+            ("module.empty", base[:0]),
+            ("module.tagged", tagged),
+            ("other.expanded", base[5].expand(2, 2)),
+        ]
+    )
     layer = torch.nn.Linear(2, 1)
     optimiser = torch.optim.Adam(layer.parameters())
     layer(torch.ones(2)).backward()
@@ -35,13 +41,23 @@ def write_checkpoints():
     loop = []
     loop.append(loop)
     extras = [Command(), {1, 2}, frozenset([3]), b"x", bytearray(b"y"), 2**70, -(2**40), np.ones(2), loop]
-    run = {"net": {"state": state}, "optimiser": optimiser.state_dict(), "step": torch.tensor(3),
-           "args": argparse.Namespace(rate=0.1), "extras": extras}
+    run = {
+        "net": {"state": state},
+        "optimiser": optimiser.state_dict(),
+        "step": torch.tensor(3),
+        "args": argparse.Namespace(rate=0.1),
+        "extras": extras,
+    }
     for protocol in 2, 3, 4, 5:
         torch.save(run, f"zip{protocol}.pt", pickle_protocol=protocol)
     for protocol in 2, 4:
-        torch.save(run, f"legacy{protocol}.pt", pickle_protocol=protocol, _use_new_zipfile_serialization=False)
-    with zipfile.ZipFile("zip2.pt") as source, zipfile.ZipFile("deflated.pt", "w", zipfile.ZIP_DEFLATED) as packed:
+        torch.save(
+            run, f"legacy{protocol}.pt", pickle_protocol=protocol, _use_new_zipfile_serialization=False
+        )
+    with (
+        zipfile.ZipFile("zip2.pt") as source,
+        zipfile.ZipFile("deflated.pt", "w", zipfile.ZIP_DEFLATED) as packed,
+    ):
         for name in source.namelist():
             packed.writestr(name, source.read(name))
     torch.save({"wide": base.to(torch.uint16), "sparse": base.to_sparse()}, "rare_tensors.pt")
@@ -52,16 +68,29 @@ def write_checkpoints():
 def write_arrays():
     images = np.linspace(0, 255, 2 * 4 * 5 * 3).round().astype(np.uint8).reshape(2, 4, 5, 3)
     variants = {
-        "plain": images, "fortran_nchw": np.asfortranarray(images.transpose(0, 3, 1, 2)),
-        "big_endian": images.astype(">i4"), "uint16": images.astype("u2"), "half": (images / 255).astype("f2"),
-        "signed": images / 127.5 - 1, "float255": images.astype("f4"),
-        "rgba": np.concatenate([images, images[..., :1]], axis=3), "version2": images, "version3": images}
+        "plain": images,
+        "fortran_nchw": np.asfortranarray(images.transpose(0, 3, 1, 2)),
+        "big_endian": images.astype(">i4"),
+        "uint16": images.astype("u2"),
+        "half": (images / 255).astype("f2"),
+        "signed": images / 127.5 - 1,
+        "float255": images.astype("f4"),
+        "rgba": np.concatenate([images, images[..., :1]], axis=3),
+        "version2": images,
+        "version3": images,
+    }
     with zipfile.ZipFile("variants.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, array in variants.items():
             with archive.open(name + ".npy", "w") as member:
                 np.lib.format.write_array(member, array, {"version2": (2, 0), "version3": (3, 0)}.get(name))
-    np.savez("labelled.npz", samples=images, labels=np.array([[7], [9]], "i2"), text=np.array(["a"]),
-             objects=np.array([{}]), records=np.zeros(1, [("shape", "i4"), ("descr", "f4")]))
+    np.savez(
+        "labelled.npz",
+        samples=images,
+        labels=np.array([[7], [9]], "i2"),
+        text=np.array(["a"]),
+        objects=np.array([{}]),
+        records=np.zeros(1, [("shape", "i4"), ("descr", "f4")]),
+    )
     np.savez("statistics.npz", mu=np.arange(2.0), sigma=np.eye(2))
 
 
@@ -74,11 +103,16 @@ def write_pictures():
     deep = random.integers(0, 65536, (6, 7), dtype=np.uint16)
     pictures = {
         "a/cmyk.jpg": (Image.frombytes("CMYK", (11, 9), noise(9, 11, 4).tobytes()), "JPEG", {}),
-        "a/colour.JPEG": (colour, "JPEG", {}), "a/progressive.jpeg": (colour, "JPEG", {"progressive": True}),
-        "b/bits.png": (colour.convert("1"), "PNG", {}), "b/deep.png": (Image.fromarray(deep), "PNG", {}),
-        "b/grey.jpg": (colour.convert("L"), "JPEG", {}), "b/grey_alpha.png": (colour.convert("LA"), "PNG", {}),
-        "palette.png": (colour.quantize(9), "PNG", {"transparency": 0}), "really_png.jpg": (colour, "PNG", {}),
-        "rgba.PNG": (Image.fromarray(noise(5, 4, 4)), "PNG", {})}
+        "a/colour.JPEG": (colour, "JPEG", {}),
+        "a/progressive.jpeg": (colour, "JPEG", {"progressive": True}),
+        "b/bits.png": (colour.convert("1"), "PNG", {}),
+        "b/deep.png": (Image.fromarray(deep), "PNG", {}),
+        "b/grey.jpg": (colour.convert("L"), "JPEG", {}),
+        "b/grey_alpha.png": (colour.convert("LA"), "PNG", {}),
+        "palette.png": (colour.quantize(9), "PNG", {"transparency": 0}),
+        "really_png.jpg": (colour, "PNG", {}),
+        "rgba.PNG": (Image.fromarray(noise(5, 4, 4)), "PNG", {}),
+    }
     expected = {}
     with zipfile.ZipFile("pictures.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for index, (name, (picture, kind, options)) in reversed(list(enumerate(pictures.items()))):
@@ -95,13 +129,17 @@ def write_pictures():
 
 def write_crops():
     arrays = {}
-    for index, (height, width, size) in enumerate([(37, 53, 8), (45, 18, 5), (5, 7, 12), (8, 13, 8), (10, 25, 5)]):
+    for index, (height, width, size) in enumerate(
+        [(37, 53, 8), (45, 18, 5), (5, 7, 12), (8, 13, 8), (10, 25, 5)]
+    ):
         arrays[f"image{index}"] = noise(height, width)
         picture = Image.fromarray(arrays[f"image{index}"])
         while min(picture.size) >= 2 * size:
             picture = picture.resize((picture.width // 2, picture.height // 2), Image.BOX)
         factor = size / min(picture.size)
-        picture = picture.resize((round(picture.width * factor), round(picture.height * factor)), Image.BICUBIC)
+        picture = picture.resize(
+            (round(picture.width * factor), round(picture.height * factor)), Image.BICUBIC
+        )
         left, top = (picture.width - size) // 2, (picture.height - size) // 2
         arrays[f"crop{index}"] = np.array(picture.crop((left, top, left + size, top + size)))
     np.savez("crops.npz", **arrays)

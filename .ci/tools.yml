@@ -1,0 +1,10 @@
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang=22
+  - clang-tools=22
+  - h5py
+  - mypy
+  - python=3.13
+  - ruff

@@ -1,0 +1,80 @@
+"""The published networks, built by the authors' `guided_diffusion` package, which must be on PYTHONPATH."""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from guided_diffusion import nn as adm_nn
+from guided_diffusion import script_util, unet
+
+ADM: dict[int, dict[str, Any]] = {
+    64: dict(num_channels=192, num_res_blocks=3, num_head_channels=64, use_new_attention_order=True),
+    128: dict(num_channels=256, num_res_blocks=2, num_heads=4),
+    256: dict(num_channels=256, num_res_blocks=2, num_head_channels=64),
+}
+BLOCKS = dict(use_scale_shift_norm=True, resblock_updown=True)
+
+
+def imagenet(size: int, fp16: bool) -> list[torch.nn.Module]:
+    flags = dict(
+        image_size=size, attention_resolutions="32,16,8", class_cond=True, learn_sigma=True, use_fp16=fp16
+    )
+    denoiser, _ = script_util.create_model_and_diffusion(
+        **script_util.model_and_diffusion_defaults() | flags | BLOCKS | ADM[size]
+    )
+    changes = dict(image_size=size, classifier_depth=4 if size == 64 else 2, classifier_use_fp16=fp16)
+    return [denoiser, script_util.create_classifier(**script_util.classifier_defaults() | changes)]
+
+
+def fashion() -> list[torch.nn.Module]:
+    return [
+        unet.UNetModel(
+            28, 1, 32, 2, 1, (4,), channel_mult=(1, 2, 2), num_classes=11, num_head_channels=32, **BLOCKS
+        ),
+        unet.EncoderUNetModel(
+            28, 1, 32, 10, 1, (4,), channel_mult=(1, 1, 2), num_head_channels=32, pool="attention", **BLOCKS
+        ),
+    ]
+
+
+def tune_classes() -> None:
+    """What an expert does before compiling: fused attention, no recomputation, no float32 round trips."""
+
+    def attention(self: Any, x: torch.Tensor) -> torch.Tensor:
+        b, c, h, w = x.shape
+        tokens = F.group_norm(x, 32, self.norm.weight, self.norm.bias).flatten(2).transpose(1, 2)
+        qkv = F.linear(tokens, self.qkv.weight[..., 0], self.qkv.bias)
+        if isinstance(self.attention, unet.QKVAttentionLegacy):
+            q, k, v = qkv.view(b, h * w, self.num_heads, 3, -1).permute(3, 0, 2, 1, 4)
+        else:
+            q, k, v = qkv.view(b, h * w, 3, self.num_heads, -1).permute(2, 0, 3, 1, 4)
+        out = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).reshape(b, h * w, c)
+        return x + F.linear(out, self.proj_out.weight[..., 0], self.proj_out.bias).view(b, h, w, c).permute(
+            0, 3, 1, 2
+        )
+
+    def embedding(t: torch.Tensor, width: int) -> torch.Tensor:
+        rates = torch.exp(torch.arange(width // 2, device=t.device) * (-math.log(10000) / (width // 2)))
+        angles = t[:, None].float() * rates
+        return torch.cat([angles.cos(), angles.sin()], -1)
+
+    unet.AttentionBlock.forward = attention
+    unet.timestep_embedding = embedding
+    adm_nn.GroupNorm32.forward = torch.nn.GroupNorm.forward
+
+
+def rewrite_group_norm() -> None:
+    """A form that the compiler keeps channels-last."""
+
+    def norm(self: Any, x: torch.Tensor) -> torch.Tensor:
+        wide, axes, size = x.float(), tuple(range(2, x.dim())), x.shape[1] // self.num_groups
+        mean, square = (
+            m.mean(axes).unflatten(1, (-1, size)).mean(2).repeat_interleave(size, 1)
+            for m in (wide, wide * wide)
+        )
+        scale = self.weight * (square - mean * mean + self.eps).rsqrt()
+        spread = (..., *[None] * len(axes))
+        return (wide * scale[spread] + (self.bias - mean * scale)[spread]).to(x.dtype)
+
+    adm_nn.GroupNorm32.forward = norm

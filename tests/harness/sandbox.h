@@ -1,0 +1,61 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "harness/json.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+
+namespace ballast::test {
+
+using testing::HasSubstr;
+using testing::Not;
+
+MATCHER_P(Exits, status, "") { return arg.status == status; }
+MATCHER_P2(Fails, status, text, "") {
+  return arg.status == status && arg.err.find(text) != std::string::npos;
+}
+
+/// A folder with a very small Fashion experiment, small.yaml, in which the real program runs.
+class Sandbox : public testing::Test {
+ protected:
+  Sandbox();
+
+  [[nodiscard]] Words command(const Words& arguments, const Words& launcher = {}) const;
+  Finished ballast(const Words& arguments) const { return Process(command(arguments)).wait(); }
+  /// Parses what a command that must succeed prints.
+  Json json(const Words& arguments) const;
+
+  /// A row's exported npz, which is the same bytes for the same images.
+  std::string exported(const std::string& run, const std::string& row) const;
+  /// How many samples the run holds.
+  [[nodiscard]] int64_t stored(const std::string& run) const;
+  /// The files below `relative` whose path holds `part`.
+  [[nodiscard]] std::vector<std::filesystem::path> files(const std::string& relative,
+                                                         const std::string& part) const;
+
+  /// Writes Fashion reference images [first, first + count) as an npz, with their labels.
+  void write_fashion(const std::string& name, int64_t first, int64_t count) const;
+  static void flip_byte(const std::filesystem::path& path, size_t offset);
+
+  TemporaryFolder folder;
+  Words environment{"OMP_NUM_THREADS=1", "BALLAST_CACHE=" + (folder / "cache").string(),
+                    "XDG_CONFIG_HOME=" + folder.path().string(), "TORCH_HOME=" + (folder / "torch").string(),
+                    "HF_HUB_CACHE=" + (folder / "hub").string(),
+                    // Where a killed job's MPI leaves its files.
+                    "TMPDIR=" + folder.path().string(),
+                    "OMPI_MCA_btl_sm_backing_directory=" + folder.path().string()};
+};
+
+/// The same, on the CPU even where there is a GPU.
+class CpuSandbox : public Sandbox {
+ protected:
+  CpuSandbox() { environment.emplace_back("CUDA_VISIBLE_DEVICES="); }
+};
+
+/// The images of a uint8 [N, H, W, C] tensor.
+void write_images(const std::filesystem::path& path, const at::Tensor& images, const StateDict& extra = {});
+
+}  // namespace ballast::test
