@@ -118,6 +118,23 @@ int report_to_launcher(int status) {
   return pipe && std::ofstream(pipe).put(static_cast<char>(status)).flush() ? 0 : status;
 }
 
+void end_stuck_mpirun() {
+  const pid_t parent = getppid();
+  std::string name;
+  std::ifstream("/proc/" + std::to_string(parent) + "/comm") >> name;
+  if ((name != "prterun" && name != "orterun" && name != "mpirun" && name != "mpiexec") || fork() != 0)
+    return;
+  // The child outlives this rank. Repeated, TERM makes mpirun give up waiting, as a repeated Ctrl-C does.
+  setsid();
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) close(descriptor);
+  for (int tenths = 0; tenths < 70 && kill(parent, tenths < 50   ? 0
+                                                   : tenths < 69 ? SIGTERM
+                                                                 : SIGKILL) == 0;
+       ++tenths)
+    usleep(100'000);
+  _exit(0);
+}
+
 bool on_terminal() {
   const char* launcher = std::getenv(kLauncher);
   return launcher ? std::string(launcher) == "terminal" : isatty(STDERR_FILENO) == 1;

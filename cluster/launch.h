@@ -26,6 +26,10 @@ bool launcher_wants_stop();
 /// banner of its own for anything but 0.
 int report_to_launcher(int status);
 
+/// mpirun waits without end for a host that has been cut off, even after an abort. If it started this process
+/// and is still there in a few seconds, this ends it.
+void end_stuck_mpirun();
+
 /// Whether a person is watching standard error, also through `launch_ranks`.
 bool on_terminal();
 

@@ -48,6 +48,7 @@ void Watchdog::watch() {
     // MPI_Abort also ends ranks that are frozen, but may itself wait for a host that is gone.
     std::signal(SIGALRM, [](int) { _exit(1); });
     alarm(2);
+    end_stuck_mpirun();
     if (hosts_.size() > 1) MPI_Abort(MPI_COMM_WORLD, 1);
     _exit(1);
   }

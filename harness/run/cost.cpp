@@ -27,7 +27,7 @@ int64_t default_batch(const AdmConfig& denoiser, const Binding& binding, at::Sca
                                               denoiser.channels_at(0) * c10::elementSize(precision));
   // A CPU is fastest while a map stays in its cache. On a GPU, a step holds about 35 of the largest maps.
   const int64_t budget =
-      binding.device.is_cpu() ? 1 << 20 : std::min<int64_t>(binding.memory / 80, 256 << 20);
+      binding.device.is_cpu() ? 2 << 20 : std::min<int64_t>(binding.memory / 80, 256 << 20);
   return static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(budget / map_bytes, 1, 1024)));
 }
 

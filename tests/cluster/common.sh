@@ -21,7 +21,7 @@ require() {
 # The test starts again in namespaces of its own, so that every host, daemon and address goes when it ends.
 if [[ ! ${BALLAST_TEST_INSIDE:-} ]]; then
   isolated=(unshare --net --mount --pid --fork --kill-child --mount-proc)
-  require "${isolated[@]}" ip link add a type veth peer name b
+  require "${isolated[@]}" ip link add one type veth peer name other
   BALLAST_TEST_INSIDE=$(mktemp -d)
   export BALLAST_TEST_INSIDE
   trap 'rm -rf "$BALLAST_TEST_INSIDE"' EXIT

@@ -3,13 +3,13 @@
 source "$(dirname "$0")/common.sh"
 
 mount -t tmpfs none /run
-ip link add bridge type bridge
-ip link set bridge up
+ip link add switch type bridge
+ip link set switch up
 echo '127.0.0.1 localhost' >hosts
 for n in 1 2 3; do
   ip netns add h$n
   ip link add port$n type veth peer name eth0 netns h$n
-  ip link set port$n master bridge up
+  ip link set port$n master switch up
   ip -n h$n address add 10.77.0.$n/24 dev eth0
   ip -n h$n link set eth0 up
   ip -n h$n link set lo up
