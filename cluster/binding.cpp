@@ -65,7 +65,8 @@ Binding bind_rank(World& world, DeviceChoice choice) {
   at::set_num_threads(binding.threads);
   keep_freed_memory();
   // Under --gpus-per-task each rank sees one device, numbered 0.
-  if (const int gpus = usable_gpus(choice); gpus > 0) {
+  const int gpus = usable_gpus(choice);
+  if (gpus > 0) {
     binding.device = {c10::kCUDA, static_cast<c10::DeviceIndex>(world.local_rank() % gpus)};
     const GpuInfo gpu = select_gpu(binding.device.index());
     binding.name = gpu.name;
@@ -76,7 +77,9 @@ Binding bind_rank(World& world, DeviceChoice choice) {
   if (binding.uuid.empty() && std::ranges::count(uuids, "") < world.size()) {
     throw LaunchError("this rank sees no GPU, while others do; give each task a GPU, or pass --device cpu");
   }
-  binding.shares_gpu = binding.device.is_cuda() && std::set(uuids.begin(), uuids.end()).size() < uuids.size();
+  const bool sees_all = gpus >= std::ranges::count(world.hosts(), world.host());
+  const bool all_see_all = std::ranges::count(world.from_all(sees_all ? "" : "no"), "no") == 0;
+  binding.suits_nccl = all_see_all && std::set(uuids.begin(), uuids.end()).size() == uuids.size();
   return binding;
 }
 

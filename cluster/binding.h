@@ -18,7 +18,8 @@ struct Binding {
   std::string uuid;    ///< Of a GPU.
   int64_t memory = 0;  ///< Of a GPU.
   int threads = 1;
-  bool shares_gpu = false;  ///< Whether any two ranks of the job have the same GPU.
+  /// Whether every rank has a GPU of its own, and sees those of the others on its host.
+  bool suits_nccl = false;
 };
 
 /// How many GPUs to use, of those visible. Refuses to fall back to the CPU where GPUs were asked for or

@@ -18,7 +18,7 @@ Collectives::Collectives(World& world, const Binding& binding, GatherChoice choi
     : world_(world), device_(binding.device), carrier_(at::kCPU) {
   if (choice == GatherChoice::kNccl && !device_.is_cuda()) throw LaunchError("--gather nccl needs GPUs");
   if (choice == GatherChoice::kNccl ||
-      (choice == GatherChoice::kAuto && device_.is_cuda() && world.size() > 1 && !binding.shares_gpu)) {
+      (choice == GatherChoice::kAuto && world.size() > 1 && binding.suits_nccl)) {
     carrier_ = device_;
     transport_ = nccl_transport(world);
   } else if (world.size() > 1) {

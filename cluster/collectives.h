@@ -12,7 +12,7 @@ namespace ballast {
 
 class Transport;
 
-/// `kAuto` is NCCL where several ranks each have a GPU of their own, and MPI otherwise.
+/// `kAuto` is NCCL where there are several ranks and their binding suits it, and MPI otherwise.
 enum class GatherChoice { kAuto, kMpi, kNccl };
 
 /// Tensor collectives. They are tried once on construction, so that a broken fabric shows before any

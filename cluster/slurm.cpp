@@ -75,7 +75,7 @@ std::string directives(const BatchJob& job, const Site& site) {
   return text;
 }
 
-constexpr const char* kScript = R"(#!/bin/bash
+constexpr const char* kScript = R"bash(#!/bin/bash
 {directives}
 {setup}
 cd {folder} || exit 2
@@ -97,13 +97,13 @@ srun --mpi={mpi} --kill-on-bad-exit=1 ${{SLURM_CPUS_PER_TASK:+--cpus-per-task="$
   {command}
 status=$?
 
-# Go on after a clean stop, a signal or a crash, but not after bad input or a reported failure.
+# Go on after a clean stop, a signal or a fault, but not after bad input or when only failed rows are left.
 # scancel ends this shell too, so a cancelled job never gets here.
-if [ "$status" -ge 75 ] || {{ [ "$status" -eq 1 ] && [ -e {crash_mark} ]; }}; then
+if [ "$status" -ge 75 ] || {{ [ "$status" -eq 1 ] && [ "$({pending} 2>/dev/null)" != 0 ]; }}; then
   scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"
-)";
+)bash";
 
 }  // namespace
 
@@ -114,7 +114,7 @@ std::string batch_script(const BatchJob& job, const Site& site) {
                      arg("folder", for_shell(job.folder.string())), arg("out", for_shell(job.out.string())),
                      arg("count", for_shell(job.count_command)), arg("max_restarts", site.max_restarts),
                      arg("mpi", for_shell(site.mpi)), arg("command", for_shell(job.command)),
-                     arg("crash_mark", for_shell(job.crash_mark.string())));
+                     arg("pending", for_shell(job.pending_command)));
 }
 
 bool submit_script(const std::filesystem::path& script) {

@@ -26,8 +26,8 @@ struct BatchJob {
   int nodes = 1;
   std::filesystem::path folder, out;  ///< Absolute: where to run, and the run's store.
   std::vector<std::string> command;
-  std::vector<std::string> count_command;  ///< Prints how much work is done.
-  std::filesystem::path crash_mark;        ///< Exists after a run only if that crashed.
+  std::vector<std::string> count_command;    ///< Prints how much work is done.
+  std::vector<std::string> pending_command;  ///< Prints how much is neither done nor beyond mending.
 };
 
 /// A script with one task per GPU that requeues itself until the run is done or makes no more progress.

@@ -36,7 +36,8 @@ class ArrayImages final : public ImageSource {
       : name_(key.empty() ? path.string() : fmt::format("{}: {}", path.string(), printable(key))),
         array_(std::move(array)),
         layout_(layout_of(array_.header())),
-        labels_(std::move(labels)) {
+        labels_(std::move(labels)),
+        in_zip_(!key.empty()) {
     const auto& header = array_.header();
     if (header.shape[0] == 0) throw InputError("{} holds 0 images", header.describe());
     const size_t height_axis = layout_ == Layout::kNchw ? 2 : 1;
@@ -65,6 +66,13 @@ class ArrayImages final : public ImageSource {
     return {images.slice(3, 0, 3).contiguous()};
   }
 
+  void check_rest(int64_t first) override {
+    const int64_t step = std::max<int64_t>((1 << 24) * size() / count_elements(array_.header().shape), 1);
+    for (; in_zip_ && first < size(); first += step) {
+      naming(name_, [&] { return read_rows(first, std::min(step, size() - first)); });
+    }
+  }
+
  private:
   /// In Fortran order any read is a pass over the whole array, so one pass serves many reads.
   at::Tensor read_rows(int64_t first, int64_t count) {
@@ -85,6 +93,7 @@ class ArrayImages final : public ImageSource {
   Layout layout_;
   PixelValues values_;
   at::Tensor labels_;
+  bool in_zip_;
   std::vector<std::string> notes_;
   at::Tensor window_;
   int64_t window_first_ = 0;

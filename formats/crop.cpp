@@ -111,6 +111,8 @@ class CroppedImages final : public ImageSource {
     return {crops};
   }
 
+  void check_rest(int64_t first) override { images_->check_rest(first); }
+
  private:
   std::unique_ptr<ImageSource> images_;
   int64_t side_;

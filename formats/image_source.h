@@ -21,6 +21,9 @@ class ImageSource {
   /// An array gives one run. Reading in rising order is fastest.
   virtual std::vector<at::Tensor> read(int64_t first, int64_t count) = 0;
 
+  /// Passes over the images from `first` on, if a checksum spans them all and is only checked at the end.
+  virtual void check_rest(int64_t /*first*/) {}
+
   /// The class of each image, int64 [size()]; undefined where the source has none.
   virtual at::Tensor labels() { return {}; }
 

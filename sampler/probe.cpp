@@ -6,7 +6,8 @@
 namespace ballast {
 
 Probe make_probe(Denoiser denoiser, Guide guide, Guidance guidance) {
-  return [=](const Tensors& inputs) -> Tensors {
+  return [denoiser = std::move(denoiser), guide = std::move(guide),
+          guidance](const Tensors& inputs) -> Tensors {
     const auto &x = inputs[0], &labels = inputs[1], &level = inputs[2];
     const auto timesteps = level[0].expand(x.size(0));
     if (guidance == Guidance::kNone) return {denoiser(x, timesteps, labels)};

@@ -76,7 +76,7 @@ Schedule make_schedule(const std::vector<double>& betas, const std::string& step
   std::vector<double> alpha_bars;
   for (const double beta : betas) {
     alpha_bars.push_back((alpha_bars.empty() ? 1 : alpha_bars.back()) * (1 - beta));
-    if (!(beta > 0 && alpha_bars.back() > 0)) {
+    if (std::isnan(beta) || beta <= 0 || alpha_bars.back() <= 0) {
       throw InputError("the beta of timestep {} is {}; each must lie between 0 and 1", alpha_bars.size() - 1,
                        beta);
     }

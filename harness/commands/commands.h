@@ -75,7 +75,7 @@ int export_command(const std::filesystem::path& run, const std::string& row,
 
 struct StatusOptions {
   std::filesystem::path run;
-  bool json = false, count = false, metrics = true;
+  bool json = false, count = false, pending = false, metrics = true;
 };
 int status_command(const StatusOptions& options);
 

@@ -29,7 +29,7 @@ class Spread final : public ImageSource {
   }
 
   at::Tensor labels() override {
-    const auto all = all_.labels();
+    auto all = all_.labels();
     if (!all.defined()) return all;
     auto kept = all.new_empty(count_);
     for (int64_t i = 0; i < count_; ++i) kept[i] = all[pick(i)];

@@ -41,6 +41,7 @@ void run(Job& job, const RunOptions& options) {
   Json records = Json::parse(job.world.from_leader(
       [&] { return to_text(enter_rows(experiment, store, job.binding, options.resume)); }));
   const auto rows = planned_rows(experiment, records, store);
+  if (options.resume.fresh) job.say("note: if this run is interrupted, continue it without --fresh");
   for (const auto& row : rows) {
     if (row.settings.batch == 0 || row.settings.batch == row.batch) continue;
     job.say(fmt::format("note: {} continues with its recorded batch of {}; --fresh starts it again",
@@ -50,6 +51,7 @@ void run(Job& job, const RunOptions& options) {
               [&](const Json& progress) { owner->publish(progress); });
   sweep.complete(rows);
   networks.unload();
+  configure_arithmetic(false);
 
   std::vector<std::string> failures;
   for (size_t i = 0; i < rows.size(); ++i) {

@@ -16,8 +16,6 @@
 namespace ballast {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// The ADM evaluator's lines, in its order.
 const std::vector<std::pair<std::string, std::string>> kAdmLines{{"inception_score", "Inception Score"},
                                                                  {"fid", "FID"},
@@ -82,16 +80,23 @@ Json score(Job& job, const Request& request, const ScoreCommandOptions& options)
 
   const Store store(options.out);
   std::optional<Owner> owner;
-  if (!options.out.empty() && job.world.leads()) owner.emplace(store);
-
-  Yardstick yardstick(job, request.scoring, extractor.get(), {.fid_infinity = options.fid_infinity});
-  std::vector<std::string> notes;
-  const Population population = yardstick.measure(set, notes);
   const auto typed =
       request.samples.path.has_filename() ? request.samples.path : request.samples.path.parent_path();
   const std::string name = !options.name.empty()   ? options.name
                            : !options.only.empty() ? options.only
                                                    : typed.stem().string();
+  if (!options.out.empty() && job.world.leads()) {
+    for (const Json& row : store.records()) {
+      if (row.at("name") != Json(name) || row.contains("source")) continue;
+      throw InputError("{} has a sampled row named '{}'; give another --name", options.out.string(), name);
+    }
+    owner.emplace(store);
+  }
+
+  Yardstick yardstick(job, request.scoring, extractor.get(), {.fid_infinity = options.fid_infinity});
+  std::vector<std::string> notes;
+  const Population population = yardstick.measure(set, notes);
+
   Json record{{"name", name}, {"samples", set.images->size()}, {"source", set.path}, {"notes", notes}};
   const Scores scores = yardstick.score(population, set.images->labels(), record);
   if (!owner) {

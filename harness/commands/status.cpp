@@ -84,8 +84,8 @@ int status_command(const StatusOptions& options) {
                      record["state"].get<std::string>() + (record.contains("error") ? ": " : "") +
                          record.value("error", "")});
   }
-  if (options.count) {
-    print(fmt::format("{}\n", total));
+  if (options.count || options.pending) {
+    print(fmt::format("{}\n", options.count ? total : std::ranges::count_if(records, is_pending)));
     return kDone;
   }
   const Json owner = Owner::find(store);

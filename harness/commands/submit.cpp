@@ -66,7 +66,7 @@ int submit_command(const SubmitOptions& options) {
                                            store.root(),
                                            command,
                                            {program, "status", store.root(), "--count"},
-                                           store.owner_path()},
+                                           {program, "status", store.root(), "--pending"}},
                                           site);
   if (options.print) {
     print(script);

@@ -92,7 +92,10 @@ std::map<std::string, InputFile> catalog() {
   for (const std::string part : {"denoiser", "classifier_clean", "classifier_noised", "judge"}) {
     all["fashion_" + part] = {fs::path(kBuild.experiments) / "fashion" / (part + ".pt")};
   }
-  for (auto& [name, file] : all) file.name = name;
+  // These three share their names with bundled experiments, which `fetch` would take instead.
+  for (const std::string name : {"imagenet64", "imagenet128", "imagenet256"})
+    all[name + "_reference"] = all[name];
+  for (auto& [name, file] : all) file.name = all.contains(name + "_reference") ? name + "_reference" : name;
   return all;
 }
 

@@ -104,8 +104,8 @@ class Flattener {
 
  private:
   void spend(int values, const YAML::Node& at) {
-    if ((spent_ += values) > kMostValues)
-      throw InputError("{}: more than {} values", origin(at.Mark()), kMostValues);
+    spent_ += values;
+    if (spent_ > kMostValues) throw InputError("{}: more than {} values", origin(at.Mark()), kMostValues);
   }
 
   std::string source_;

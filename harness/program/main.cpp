@@ -179,6 +179,8 @@ class CommandLine {
     command.add_option("run", status_.run, "The run's folder")->required();
     command.add_flag("!--no-metrics", status_.metrics, "Skip the interim metrics");
     command.add_flag("--count", status_.count, "Print only the number of stored samples");
+    command.add_flag("--pending", status_.pending,
+                     "Print only the number of rows that are neither scored nor failed");
     command.add_flag("--json", status_.json, "Print JSON");
   }
 

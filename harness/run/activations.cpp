@@ -76,6 +76,8 @@ Activations extract_activations(Job& job, ImageSource& images, const Extractor& 
     }
   }
   progress.reset();
+  // The other ranks start in the middle, so only this one can verify a whole npz.
+  if (job.world.leads()) images.check_rest(count);
   return gather_activations(job, own);
 }
 

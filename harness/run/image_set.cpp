@@ -1,9 +1,11 @@
 #include "harness/run/image_set.h"
 
+#include "cluster/stop.h"
 #include "formats/digest.h"
 #include "formats/error.h"
 #include "harness/run/digests.h"
 #include "harness/store/series.h"
+#include "harness/ticker.h"
 #include "sampler/method.h"
 
 namespace ballast {
@@ -48,8 +50,13 @@ class RowImages final : public ImageSource {
 
 ImageSet open_image_set(const fs::path& path) {
   if (const auto row = Store::find_row(path)) return open_row(row->first, row->first.record(row->second));
-  return {path, open_images(path),
-          [path] { return fs::is_directory(path) ? digest_of_images(path) : cached_digest(path); }};
+  // Listing or hashing a large data set may take longer than the watchdog allows.
+  const auto listing = every(1, pulse);
+  const auto digest = [path] {
+    const auto hashing = every(1, pulse);
+    return fs::is_directory(path) ? digest_of_images(path) : cached_digest(path);
+  };
+  return {path, open_images(path), digest};
 }
 
 ImageSet open_row(const Store& store, const Json& record) {

@@ -14,6 +14,7 @@
 #include "formats/error.h"
 #include "harness/build_info.h"
 #include "harness/run/display.h"
+#include "harness/ticker.h"
 #include "networks/weights.h"
 
 namespace ballast {
@@ -119,7 +120,14 @@ int run_job(const JobOptions& options, const std::function<void()>& check_early,
   } catch (const std::exception& error) {
     outcome = outcome_of(error);
   }
-  const int status = settle(world, world.conclude(outcome));
+  // If the others are stuck in a library that this rank has failed in, the job is aborted before they meet.
+  auto impatient = every(15, [&, said = false]() mutable {
+    if (outcome.status == kFailed && !std::exchange(said, true))
+      fmt::print(stderr, "ballast: rank {} on host {}: {}\n", world.rank(), world.host(), outcome.message);
+  });
+  const auto outcomes = world.conclude(outcome);
+  impatient = {};
+  const int status = settle(world, outcomes);
   if (job && world.leads() && !job->output.empty()) {
     // mpirun forwards output in pieces, and splices the end of one into any line of standard error that
     // passes.

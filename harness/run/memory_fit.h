@@ -33,9 +33,9 @@ inline at::Tensor sample_within_memory(const Batch& batch, int64_t& slice, int64
       }
     }
     free_memory();
-    if (!freed) continue;
-    slice = (slice + 1) / 2;
-    fmt::print(stderr, "out of GPU memory: each batch of {} is computed {} at a time\n", batch.size(), slice);
+    if (freed) slice = (slice + 1) / 2;
+    fmt::print(stderr, "out of GPU memory: loading the networks afresh, for {} of {} samples at a time\n",
+               slice, batch.size());
   }
 }
 

@@ -39,8 +39,7 @@ Yardstick::Yardstick(Job& job, const ScoringSettings& settings, const Extractor*
 
   Population reference;
   if (extractor && set.images->size() > 0) {
-    reference.activations =
-        cached_activations(set, short_hash({hashes[0], hashes[1], job.device().is_cuda()}));
+    reference.activations = cached_activations(set, short_hash(Json::array({hashes[0], hashes[1]})));
   }
   add_statistics(reference, set, notes_);
   options.device = job.device();

@@ -96,10 +96,10 @@ void Sweep::distribute(const std::string& verb, const Rows& rows, std::vector<Ta
     return sum;
   };
   std::optional<Progress> progress;
+  if (job_.world.leads()) progress.emplace(verb, "samples", count, publish_);
   std::vector<std::filesystem::path> compacted;
-  if (job_.world.leads()) {
-    progress.emplace(verb, "samples", count, publish_);
-    for (const auto* row : rows) compacted.insert(compacted.end(), {row->images, row->activations});
+  for (size_t group = job_.world.rank(); group < rows.size(); group += job_.world.size()) {
+    compacted.insert(compacted.end(), {rows[group]->images, rows[group]->activations});
   }
 
   ShardWriter writer(to_text(job_.origin()), commit_seconds_, compacted);

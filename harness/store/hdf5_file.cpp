@@ -79,9 +79,7 @@ struct Hdf5File::Open {
     }
   }
 
-  h5::File* operator->() {
-    return &file.value();
-  }  // NOLINT(bugprone-unchecked-optional-access): set on opening.
+  h5::File* operator->() { return file ? &*file : nullptr; }
 };
 
 void check_format(int version, const std::filesystem::path& path) {

@@ -14,7 +14,9 @@ namespace ballast {
 namespace {
 
 constexpr double kBeatSeconds = 0.5;
-constexpr double kWatchSeconds = 3;
+/// How long a mark may stand still: longer if its process is known to exist, and may only be waiting for the
+/// disk.
+constexpr double kRemoteWatchSeconds = 5, kLocalWatchSeconds = 20;
 
 Json read_mark(const std::filesystem::path& path) try { return read_json(path); } catch (const InputError&) {
   return nullptr;
@@ -32,11 +34,14 @@ bool has_died(const Json& mark) {
 
 Json Owner::find(const Store& store) {
   const Json first = read_mark(store.owner_path());
+  const double patience =
+      !first.is_null() && first.value("host", "") == host_name() ? kLocalWatchSeconds : kRemoteWatchSeconds;
   Json latest = first;
-  for (const Stopwatch watch; !latest.is_null() && !has_died(latest) && watch.seconds() < kWatchSeconds;) {
+  for (const Stopwatch watch; !latest.is_null() && !has_died(latest) && watch.seconds() < patience;) {
     // Two beats, since a job that has just been killed may still finish one.
     if (latest["token"] != first["token"] || latest.value("beat", 0) >= first.value("beat", 0) + 2)
       return latest;
+    pulse();
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
     latest = read_mark(store.owner_path());
   }

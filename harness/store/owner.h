@@ -8,7 +8,7 @@
 
 namespace ballast {
 
-/// Marks a store as in use by rewriting a small file every second. A mark that has stopped changing counts
+/// Marks a store as in use by rewriting a small file twice a second. A mark that has stopped changing counts
 /// for nothing, so a killed job leaves no lock behind, and the file system needs no locks of its own. It only
 /// prevents wasted work: the store is safe under two writers.
 class Owner {

@@ -1,6 +1,7 @@
 #include "harness/store/shard_writer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "cluster/stop.h"
 #include "harness/store/series.h"
@@ -40,15 +41,16 @@ void ShardWriter::commit() {
   pending_bytes_ = 0;
   lock.unlock();
   // Backwards, so that a row's images are safe before its activations, which can be made again from them.
-  for (auto series = taken.rbegin(); series != taken.rend(); ++series)
-    write_shard(series->first, concatenate(series->second), origin_);
+  for (const auto& [folder, batches] : taken | std::views::reverse)
+    write_shard(folder, concatenate(batches), origin_);
 }
 
 void ShardWriter::commit_if_due() try {
   std::unique_lock lock(mutex_);
   const bool old =
       std::chrono::steady_clock::now() - oldest_ >= std::chrono::duration<double>(commit_seconds_);
-  if (pending_.empty() || !(old || pending_bytes_ > kMostPendingBytes || stop_requested())) return;
+  const bool due = old || pending_bytes_ > kMostPendingBytes || stop_requested();
+  if (pending_.empty() || !due) return;
   lock.unlock();
   commit();
 } catch (...) {

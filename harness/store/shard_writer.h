@@ -17,7 +17,7 @@ namespace ballast {
 /// neither the disk nor a stuck device delays the other.
 class ShardWriter {
  public:
-  /// Keeps the file count of the series in `compacted` low as well. One rank of a job does that.
+  /// Keeps the file count of the series in `compacted` low as well. Each has one such writer in a job.
   ShardWriter(std::string origin, double commit_seconds, std::vector<std::filesystem::path> compacted);
 
   /// Throws if an earlier write has failed.

@@ -45,7 +45,10 @@ std::shared_ptr<Recording> record(const Probe& probe, const Tensors& inputs) {
   try {
     recording->outputs = probe(recording->inputs);
   } catch (...) {
-    recording->graph.capture_end();
+    try {
+      recording->graph.capture_end();
+    } catch (const c10::Error&) {  // NOLINT(bugprone-empty-catch): the first error is the cause.
+    }
     throw;
   }
   recording->graph.capture_end();

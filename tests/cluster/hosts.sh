@@ -44,7 +44,7 @@ ip link set port3 down
 status=0
 wait $job || status=$?
 [[ $status -eq 1 ]] || fail "the job that lost a host ended with $status"
-grep -q 'rank 2 on host h3' <(grep '^ballast:' cut.log) || fail "the lost rank was not named"
+grep -aq 'ballast: rank 2 on host h3' cut.log || fail "the lost rank was not named"
 [[ $(stored cut) -lt 122 ]] || fail "the cut came too late to test anything"
 
 across h1:1,h2:1 cut >again.log 2>&1 || fail "the restart"

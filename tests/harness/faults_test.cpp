@@ -104,7 +104,7 @@ TEST_F(Faults, DamageIsSetAsideAndSampledAgain) {
   const std::string raw = exported("run", "raw"), filter = exported("run", "filter"), raw_id = first[0]["id"],
                     filter_id = first[1]["id"];
   const auto pixels = files("run", raw_id + "/images/").at(0);
-  flip_byte(pixels, read_text(pixels).find(raw.substr(raw.find("\n") + 785, 784)) + 300);
+  flip_byte(pixels, read_text(pixels).find(raw.substr(raw.find('\n') + 785, 784)) + 300);
   EXPECT_THAT(ballast({"export", "run", "--only", "raw", "-o", "x.npz"}), Fails(1, "damaged"));
   std::filesystem::resize_file(files("run", filter_id + "/images/").at(0), 3000);
   flip_byte(files("run", raw_id + "/activations").at(0), 20);

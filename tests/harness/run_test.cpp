@@ -70,6 +70,7 @@ TEST_F(Sweeps, ADivergingRowSparesTheOthers) {
   const Json rows = Json::parse(finished.out)["rows"];
   EXPECT_THAT(rows[0]["error"].get<std::string>(), HasSubstr("not finite"));
   EXPECT_TRUE(rows[1]["metrics"].contains("fid"));
+  EXPECT_EQ(ballast({"status", "run", "--pending"}).out, "0\n");
   EXPECT_THAT(ballast({"export", "run", "--only", "raw", "-o", "x.npz"}), Fails(2, "of its 7 samples"));
 }
 

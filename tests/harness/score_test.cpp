@@ -59,6 +59,7 @@ TEST_F(Files, ScoredSamplesBecomeARowAndRowsCanBeScored) {
               value_of(sampled, "fid"), 1e-3);
   EXPECT_EQ(value_of(json(Words{"score", "run:raw", "--reference", "run:raw"} + kJudge), "fid"), 0);
   EXPECT_THAT(ballast(Words{"score", "run"} + against), Fails(2, "raw, filter"));
+  EXPECT_THAT(ballast(Words{"score", "run", "--only", "raw", "--out", "run"} + against), Fails(2, "--name"));
 
   ASSERT_THAT(ballast({"export", "run", "--only", "raw", "-o", "pictures"}), Exits(0));
   put(folder / "pictures/notes.txt", "stray");
@@ -99,6 +100,16 @@ TEST_F(Files, TheCacheFollowsAReferencesContents) {
   EXPECT_EQ(files("cache", ".h5"), cached);
   write_fashion("reference.npz", 70, 70);
   EXPECT_NE(value_of(json(score), "fid"), value_of(first, "fid"));
+}
+
+TEST_F(Files, ADamagedNpzIsRefusedOnAnyRankCount) {
+  write_fashion("samples.npz", 0, 200);
+  flip_byte(folder / "samples.npz", 150'000);
+  for (const char* ranks : {"1", "2"}) {
+    EXPECT_THAT(
+        ballast(Words{"score", "samples.npz", "--reference", "reference.npz", "--ranks", ranks} + kJudge),
+        Fails(2, "damaged"));
+  }
 }
 
 TEST_F(Files, TooLittleInputNamesThePathAndTheCount) {
