@@ -45,8 +45,8 @@ std::string cached_digest(const std::filesystem::path& path) {
   try {
     std::filesystem::create_directories(note.parent_path());
     if (settled) write_file(note, digest);
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): compute nodes may not write to a home.
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // A compute node may not write to the home folder.
   }
   return digest;
 }

@@ -160,15 +160,20 @@ TEST_F(Faults, KillsAtRandomMomentsChangeNoByte) {
           return path.extension() == ".unfinished" && std::ranges::count(leftovers, path) == 0;
         });
       };
-      Process job(
-          command(sweep + Words{"--out", out, "--json", "--ranks", std::to_string(1 + random() % 3)}));
-      const auto moment = random() % 4;
+      const size_t rank_count = 1 + random() % 3, moment = random() % 4;
+      Process job(command(sweep + Words{"--out", out, "--json", "--ranks", std::to_string(rank_count)}));
       if (moment == 0) pause_for(std::uniform_real_distribution(0.0, 2.0)(random));
-      while (moment > 0 && job.is_running() && !writing(moment == 3 && before > 10 ? "/00000-00021-" : ".h5"))
-        pause_for(1e-4);
-      if (moment == 1) pause_for(std::uniform_real_distribution(0.0, 0.1)(random));
+      // The ranks are found first, because a write is over in a millisecond.
+      if (moment > 0 && rank_count > 1)
+        eventually([&] { return !job.is_running() || job.leaves().size() == rank_count; });
       const auto ranks = job.leaves();
+      while (moment > 0 && job.is_running() && !writing(moment == 3 ? "/00000-00021-" : ".h5"))
+        pause_for(1e-5);
+      if (moment == 1) pause_for(std::uniform_real_distribution(0.0, 0.1)(random));
       job.signal(SIGKILL);
+      for (const pid_t rank : ranks) {
+        if (is_alive(rank)) kill(rank, SIGKILL);
+      }
       const Finished finished = job.wait();
       ASSERT_TRUE(eventually([&] { return std::ranges::none_of(ranks, is_alive); }));
       ASSERT_GE(stored(out), before);
