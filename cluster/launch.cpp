@@ -46,6 +46,8 @@ void prepare_environment() {
   setenv("OMPI_MCA_pml", "ob1", 0);
   setenv("OMPI_MCA_btl", "^tcp,openib,uct,ofi,usnic", 0);
   setenv("OMPI_MCA_osc", "^ucx", 0);
+  // With more ranks than cores, a rank that spins in a collective starves the one that it waits for.
+  setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
 }
 
 /// In a process group of its own, since mpirun answers a terminal's INT by killing the ranks.

@@ -20,7 +20,9 @@ Site read_site(fs::path path) {
         resolve_path(configuration && *configuration ? configuration : "~/.config", {}) / "ballast/site.yaml";
     if (!fs::exists(path)) return site;
   }
-  Settings settings(read_document(path).shared);
+  const Document document = read_document(path);
+  if (document.shared.empty()) throw InputError("{} holds no settings", path.string());
+  Settings settings(document.shared);
   for (const auto& [key, text] : {std::pair{"partition", &site.partition},
                                   {"account", &site.account},
                                   {"qos", &site.qos},

@@ -4,6 +4,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "formats/error.h"
 #include "formats/input_file.h"
@@ -19,6 +20,22 @@ constexpr int kDeepest = 16;
 constexpr int kMostValues = 1'000'000;
 constexpr int64_t kLargestFile = 8 << 20;
 constexpr size_t kMostRows = 10'000, kLongestName = 80;
+
+/// What an editor or a paste has left at or just before `line` (from 0), where a person cannot see it.
+std::string likely_cause(const std::string& text, int line) {
+  std::istringstream lines(text);
+  std::string before, here;
+  for (int number = 0; number <= line; ++number) {
+    before = std::exchange(here, "");
+    std::getline(lines, here);
+  }
+  for (const auto& [mark, advice] : {std::pair{"\t", "indent with spaces, not tabs"},
+                                     {"\xC2\xA0", "replace the no-break space with a plain one"},
+                                     {"```", "remove the Markdown fence"}}) {
+    if ((before + here).find(mark) != std::string::npos) return fmt::format(" ({})", advice);
+  }
+  return std::ranges::count(here, '\r') > 1 ? " (save it with LF or CRLF line ends)" : "";
+}
 
 /// Turns nested YAML into dotted keys.
 class Flattener {
@@ -41,10 +58,8 @@ class Flattener {
                  ? YAML::Node()
                  : *std::ranges::find_if(documents, [](const auto& document) { return !document.IsNull(); });
     } catch (const YAML::Exception& error) {
-      const bool tab =
-          text.find('\t', text.rfind('\n', error.mark.pos) + 1) < text.find('\n', error.mark.pos);
       throw InputError("{}: not valid YAML: {}{}", origin(error.mark), printable(error.msg),
-                       tab ? " (indent with spaces, not tabs)" : "");
+                       likely_cause(text, error.mark.line));
     }
   }
 

@@ -59,7 +59,8 @@ Experiment load_experiment(const ExperimentChoice& choice) {
   for (const auto& assignment : choice.overrides) document.apply_override(assignment);
   const std::string file = document.path.string();
   if (document.rows.empty()) {
-    read_row("", Settings(document.shared), file);
+    // A misspelt `methods` explains it best.
+    if (!document.shared.empty()) read_row("(any)", Settings(document.shared), file);
     throw InputError("{}: there are no rows; list them under 'methods'", file);
   }
 

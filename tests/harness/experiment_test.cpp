@@ -53,6 +53,10 @@ TEST_F(Experiments, MistakesNameTheFileTheLineAndTheRemedy) {
            {"steps: 1001\nmethods: {a: {}}", "sweep.yaml:5: steps is 1001"},
            {"seed: 1\nseed: 2", "sweep.yaml:6: the key 'seed' appears twice"},
            {"methods:\n\ta: {}", "tabs"},
+           {"seed:\xC2\xA0"
+            "1\nsteps: 2",
+            "no-break space"},
+           {"seed: 1\rsteps: 2\r", "line ends"},
            {"methods: [a, b]", "sweep.yaml:5: expected 'key: value'"},
            {"methods:\n  a: &a {b: *a}", "nested more than"},
            {"methods:\n  a: {guide: classifier64}", "the guide takes 3x64x64"},
