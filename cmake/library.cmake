@@ -7,6 +7,8 @@ target_compile_options(ballast_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${BALLAST_WERROR}>>:-Werror>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${BALLAST_WERROR}>>:--Werror=all-warnings>")
+# pip's libtorch.so exports a std::filesystem::remove_all that crashes, so the real one must be found first.
+target_link_options(ballast_options INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # pip's LibTorch puts its own copy of fmt's headers on the include path, which no installed library matches.
 if(EXISTS ${TORCH_INSTALL_PREFIX}/include/fmt AND NOT EXISTS ${TORCH_INSTALL_PREFIX}/lib/cmake/fmt)
   target_link_libraries(ballast_options INTERFACE torch fmt::fmt-header-only)

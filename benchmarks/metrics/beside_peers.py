@@ -98,7 +98,6 @@ def formula_inception() -> dict[str, torch.Tensor]:
         }
 
 
-@torch.no_grad()
 def peer_features(network: torch.nn.Module, file: Path, device: str, count: int) -> torch.Tensor:
     images = torch.from_numpy(np.load(file)[:count])
     batches = (batch.to(device).permute(0, 3, 1, 2).contiguous() for batch in torch.split(images, PEER_BATCH))
@@ -111,16 +110,17 @@ def compare_extraction(options: argparse.Namespace, folder: Path) -> None:
         torch.save(formula_inception(), weights)
     np.save(file, torch.randint(256, (count, 256, 256, 3), dtype=torch.uint8).numpy())
 
-    def peer(dtype: str) -> torch.nn.Module:
+    def peer(dtype: torch.dtype) -> torch.nn.Module:
         network: torch.nn.Module = FeatureExtractorInceptionV3(
             "inception",
             ["2048"],
             feature_extractor_weights_path=str(weights),
-            feature_extractor_internal_dtype=dtype,
         )
-        return network.to(options.device)
+        # Its own option for this takes "float64" to mean float32.
+        network.feature_extractor_internal_dtype = dtype
+        return network.to(options.device, dtype)
 
-    exact = peer_features(peer("float64"), file, options.device, EXACT_IMAGES)
+    exact = peer_features(peer(torch.float64), file, options.device, EXACT_IMAGES)
     times = []
 
     def show(name: str, seconds: float, features: torch.Tensor) -> None:
@@ -134,7 +134,7 @@ def compare_extraction(options: argparse.Namespace, folder: Path) -> None:
     print(f"Inception on {count} images of 256 pixels, read from an npy file")
     on_gpu = options.device != "cpu"
     torch.backends.cudnn.benchmark = True
-    work = partial(peer_features, peer("float32"), file, options.device, count)
+    work = partial(peer_features, peer(torch.float32), file, options.device, count)
     for tf32 in (False, True) if on_gpu else (False,):
         torch.backends.cudnn.allow_tf32 = tf32
         show("torch-fidelity" + ", TF32" * tf32, *best_of(2, work))
@@ -155,6 +155,7 @@ def compare_extraction(options: argparse.Namespace, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    torch.set_grad_enabled(False)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/metrics_bench")
     parser.add_argument("--device", default="cpu")

@@ -29,7 +29,6 @@ def formula_weight(name: str, shape: list[int]) -> torch.Tensor:
     return pattern(name, shape) * 0.25 + is_gain
 
 
-@torch.no_grad()
 def features(model: torch.nn.Module, images: torch.Tensor) -> torch.Tensor:
     x = torch.nn.functional.interpolate(images.float(), (224, 224), mode="bicubic", antialias=True) / 255
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).view(2, 3, 1, 1)
@@ -72,6 +71,7 @@ def check(program: Path, name: str, device: str) -> bool:
 
 
 if __name__ == "__main__":
+    torch.set_grad_enabled(False)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build/bin/metrics_bench")
     parser.add_argument(
