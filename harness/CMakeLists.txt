@@ -12,12 +12,13 @@ add_custom_target(ballast_build_info
           -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake
   BYPRODUCTS ${build_info} COMMENT "Checking the commit and the code hashes" VERBATIM)
 
-ballast_library(harness experiment store run commands)
+ballast_library(harness experiment store run commands train report gate)
 target_sources(ballast_harness PRIVATE ${build_info})
 target_link_libraries(ballast_harness
   PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
   PRIVATE HighFive::HighFive indicators::indicators yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
-add_executable(ballast program/main.cpp)
+file(GLOB program CONFIGURE_DEPENDS program/*.cpp)
+add_executable(ballast ${program})
 target_compile_options(ballast PRIVATE -O0)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(ballast PRIVATE ballast_harness CLI11::CLI11)

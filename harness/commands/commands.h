@@ -19,7 +19,7 @@ struct RunOptions {
   JobOptions job;
   double time_limit = 0;  ///< In seconds. 0: none.
   double commit_seconds = 30;
-  bool json = false;
+  bool json = false, dry_run = false;
 
   [[nodiscard]] std::filesystem::path out_for(const Experiment& loaded) const {
     return out.empty() ? "runs" / std::filesystem::path(loaded.name) : out;
@@ -70,8 +70,11 @@ struct ReferenceOptions {
 };
 int reference_command(const ReferenceOptions& options);
 
-int export_command(const std::filesystem::path& run, const std::string& row,
-                   const std::filesystem::path& output);
+struct ExportOptions {
+  std::filesystem::path run, output;
+  std::string row;
+};
+int export_command(const ExportOptions& options);
 
 struct StatusOptions {
   std::filesystem::path run;
@@ -79,6 +82,11 @@ struct StatusOptions {
 };
 int status_command(const StatusOptions& options);
 
+struct DoctorOptions {
+  ExperimentChoice experiment;
+  JobOptions job;
+  bool published = false;
+};
 /// `experiment.name` may be empty.
 int doctor_command(const ExperimentChoice& experiment, const JobOptions& options);
 

@@ -27,7 +27,8 @@ void write_folder(const fs::path& folder, ImageSource& images) {
 
 }  // namespace
 
-int export_command(const fs::path& run, const std::string& row, const fs::path& output) {
+int export_command(const ExportOptions& options) {
+  const auto& [run, output, row] = options;
   const Store store = Store::open(run);
   const ImageSet set = open_row(store, store.record(row));
   if (output.extension() != ".npz" && output.extension() != ".NPZ") {

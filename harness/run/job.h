@@ -14,7 +14,14 @@
 
 namespace ballast {
 
-enum ExitStatus : int { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
+enum ExitStatus : int {
+  kDone = 0,
+  kFailed = 1,
+  kBadInput = 2,
+  kRegression = 3,
+  kUndecided = 4,
+  kStopped = 75
+};
 
 /// The exit status and message for an exception.
 Outcome outcome_of(const std::exception& error);

@@ -132,6 +132,10 @@ std::vector<std::string> Hdf5File::names() const {
   return open_->use([&] { return (*open_)->listObjectNames(); });
 }
 
+bool Hdf5File::has(const std::string& name) const {
+  return open_->use([&] { return (*open_)->exist(name); });
+}
+
 int64_t Hdf5File::rows(const std::string& name) const {
   return open_->use([&] { return static_cast<int64_t>((*open_)->getDataSet(name).getDimensions().at(0)); });
 }

@@ -38,6 +38,7 @@ class Hdf5File {
   static void create(const std::filesystem::path& path, const std::function<void(Hdf5File&)>& fill);
 
   [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool has(const std::string& name) const;
   [[nodiscard]] int64_t rows(const std::string& name) const;
   [[nodiscard]] at::Tensor read(const std::string& name, int64_t first, int64_t count) const;
   [[nodiscard]] std::string attribute(const std::string& name) const;

@@ -130,6 +130,20 @@ void Store::write_result(Json& record, const Scores& scores) const {
   });
 }
 
+std::vector<Estimate> Store::read_result(const Json& record) const {
+  const Hdf5File file(root_ / record.at("result").get<std::string>());
+  std::vector<Estimate> estimates;
+  for (const auto& [metric, summary] : record.at("metrics").items()) {
+    const auto figures = file.read("metrics/" + metric, 0, 4);
+    const auto* figure = figures.const_data_ptr<double>();
+    const std::string influence = "influence/" + metric;
+    estimates.push_back({metric, figure[0], figure[1], figure[2],
+                         file.has(influence) ? file.read(influence, 0, file.rows(influence)) : at::Tensor(),
+                         figure[3]});
+  }
+  return estimates;
+}
+
 void Store::remove_unfinished_files() const {
   std::vector<fs::path> unfinished;
   for (const auto& folder : {root_ / "rows", root_ / "grids"}) {

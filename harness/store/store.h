@@ -45,6 +45,9 @@ class Store {
   /// Adds the scores to `record`, and writes both beside the row's samples.
   void write_result(Json& record, const Scores& scores) const;
 
+  /// The estimates of a scored row, with their influence values.
+  [[nodiscard]] std::vector<Estimate> read_result(const Json& record) const;
+
   /// Removes what a killed job was still writing.
   void remove_unfinished_files() const;
 
