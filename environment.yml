@@ -15,6 +15,7 @@ dependencies:
   # cuda: - libcusolver-dev
   # cuda: - libcusparse-dev
   # cuda: - nccl
+  - cairo=1.18
   - cli11=2.7
   - cmake=4.4
   - fmt=12.1
@@ -32,6 +33,7 @@ dependencies:
   - nlohmann_json=3.12
   - openmpi=5.0
   - openssl=3
+  - plplot=5.15
   - rapidcheck=2023.4.13
   - yaml-cpp=0.8
   - zlib=1.3

@@ -3,7 +3,17 @@ find_package(HighFive 3 REQUIRED)
 find_package(indicators REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
+
+# Cairo has no CMake package, and PLplot's wants its Fortran and Tcl bindings too.
+foreach(name cairo plplot)
+  find_path(${name}_HEADERS ${name}.h PATH_SUFFIXES ${name} REQUIRED)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  add_library(Plot::${name} UNKNOWN IMPORTED)
+  set_target_properties(Plot::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})
+endforeach()
 
 # Checked at every build, and rewritten only when the commit or the hashed code has changed.
 set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
@@ -16,7 +26,8 @@ ballast_library(harness experiment store run commands train report gate)
 target_sources(ballast_harness PRIVATE ${build_info})
 target_link_libraries(ballast_harness
   PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
-  PRIVATE HighFive::HighFive indicators::indicators yaml-cpp::yaml-cpp ZLIB::ZLIB)
+  PRIVATE HighFive::HighFive indicators::indicators OpenSSL::Crypto Plot::cairo Plot::plplot
+          yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB program CONFIGURE_DEPENDS program/*.cpp)
 add_executable(ballast ${program})

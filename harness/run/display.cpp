@@ -8,6 +8,7 @@
 
 #include "formats/crop.h"
 #include "formats/png.h"
+#include "harness/report/metric_facts.h"
 
 namespace ballast {
 namespace {
@@ -18,23 +19,20 @@ size_t width_of(const std::string& text) {
 }
 
 std::string format_table(const std::vector<Json>& records) {
-  std::vector<std::pair<std::string, std::string>> columns{{"fid", "FID"},
-                                                           {"sfid", "sFID"},
-                                                           {"precision", "precision"},
-                                                           {"recall", "recall"},
-                                                           {"accuracy", "accuracy"}};
-  std::erase_if(columns, [&](const auto& column) {
-    return std::ranges::none_of(
-        records, [&](const Json& record) { return record.at("metrics").contains(column.first); });
-  });
+  std::vector<std::string> columns;
   std::vector<std::vector<std::string>> lines{{"row"}};
-  for (const auto& [metric, heading] : columns) lines[0].push_back(heading);
+  for (const MetricFacts& facts : kMetricFacts) {
+    const auto has_it = [&](const Json& record) { return record.at("metrics").contains(facts.name); };
+    if (!facts.main || std::ranges::none_of(records, has_it)) continue;
+    columns.emplace_back(facts.name);
+    lines[0].emplace_back(facts.heading);
+  }
   std::vector<std::string> notes;
   for (const Json& record : records) {
     const bool tuned = record.value("tuned", true);
     auto& line = lines.emplace_back(1, record.at("name").get<std::string>() + (tuned ? "" : " *"));
     const Json& metrics = record.at("metrics");
-    for (const auto& [metric, heading] : columns)
+    for (const auto& metric : columns)
       line.push_back(metrics.contains(metric) ? format_estimate(metric, metrics.at(metric)) : "-");
     auto own = record.value("notes", std::vector<std::string>());
     if (!tuned) own.emplace_back("a row marked * has a scale that is a guess; tune it before comparing");
@@ -67,9 +65,7 @@ std::string format_columns(const std::vector<std::vector<std::string>>& lines) {
 }
 
 std::string format_estimate(const std::string& metric, const Json& estimate) {
-  const int decimals = metric == "kid"                                                          ? 5
-                       : metric.find("fid") != std::string::npos || metric == "inception_score" ? 2
-                                                                                                : 3;
+  const int decimals = facts_of(metric).decimals;
   const auto number = [&](const char* key) {
     return fmt::format("{:.{}f}", estimate.at(key).get<double>(), decimals);
   };
@@ -85,19 +81,26 @@ std::string describe_protocol(const Json& record) {
                      record.at("reference_images").get<int64_t>(), text("extractor"), text("protocol"));
 }
 
+std::string protocol_key(const Json& record) {
+  return to_text({record.at("samples"), record.at("reference_sha256"), record.at("extractor_sha256"),
+                  record.at("protocol")});
+}
+
 std::string format_tables(const Json& records) {
   std::map<std::string, size_t> positions;
   std::vector<std::vector<Json>> groups;
+  std::string not_run;
   for (const Json& record : records) {
+    if (record.contains("not_run"))
+      not_run += fmt::format("{}: not run: {}\n", record.value("name", ""), record.value("not_run", ""));
     if (!record.contains("metrics")) continue;
-    const auto key = to_text({record.at("samples"), record.at("reference_sha256"),
-                              record.at("extractor_sha256"), record.at("protocol")});
-    const auto [entry, is_new] = positions.emplace(key, groups.size());
+    const auto [entry, is_new] = positions.emplace(protocol_key(record), groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(record);
   }
   std::vector<std::string> tables;
   std::ranges::transform(groups, std::back_inserter(tables), format_table);
+  if (!not_run.empty()) tables.push_back(not_run);
   return fmt::format("{}", fmt::join(tables, "\n"));
 }
 
