@@ -111,7 +111,7 @@ void Canvas::use_points() const {
 
 void Canvas::write(const std::string& text, double x, double y, double align, double angle) {
   std::string literal;  // PLplot's own commands start with #.
-  for (const char letter : printable(text)) literal.append(letter == '#' ? 2 : 1, letter);
+  for (const char letter : plain_line(text)) literal.append(letter == '#' ? 2 : 1, letter);
   const double radians = angle * std::numbers::pi / 180;
   plcol0(kInk);
   if (!literal.empty()) plptex(x, y, std::cos(radians), -std::sin(radians), align, literal.c_str());
@@ -122,12 +122,12 @@ double text_width(const std::string& text) {
   cairo_select_font_face(ruler.context(), "sans", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
   cairo_set_font_size(ruler.context(), kTextSize);
   cairo_text_extents_t extents{};
-  cairo_text_extents(ruler.context(), printable(text).c_str(), &extents);
+  cairo_text_extents(ruler.context(), plain_line(text).c_str(), &extents);
   return extents.x_advance * 1.04;  // Pango rounds each letter's width.
 }
 
 std::string fit_text(const std::string& text, double width) {
-  const std::string whole = printable(text);
+  const std::string whole = plain_line(text);
   const auto boundary = [&](size_t at) {
     while (at > 0 && (whole[at] & 0xC0) == 0x80) --at;
     return at;

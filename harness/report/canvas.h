@@ -51,7 +51,7 @@ class Canvas {
 
 double text_width(const std::string& text);
 
-/// Printable, and with its middle left out if it is wider than `width`.
+/// A plain line, with its middle left out if it is wider than `width`.
 std::string fit_text(const std::string& text, double width);
 
 }  // namespace ballast

@@ -56,14 +56,14 @@ bool latex_knows(char32_t code) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string plain_line(std::string_view text) {
   std::string result;
   for (const Character& character : characters(text)) result += character.bytes;
   return result;
 }
 
 std::string escape_markdown(std::string_view text) {
-  const std::string line = printable(text);
+  const std::string line = plain_line(text);
   const size_t first_word = line.find_first_not_of(" 0123456789");
   std::string result;
   for (size_t at = 0; at < line.size(); ++at) {
@@ -143,7 +143,7 @@ std::string escape_latex(std::string_view text) {
 }
 
 std::string escape_csv(std::string_view text) {
-  std::string cell = printable(text);
+  std::string cell = plain_line(text);
   const size_t first = cell.find_first_not_of(' ');
   if (first != cell.npos && is_among(cell[first], "=+-@")) cell.insert(0, "'");
   // Some spreadsheets split at semicolons.

@@ -8,7 +8,7 @@ namespace ballast {
 
 /// One line of valid UTF-8: control characters become spaces, and stray bytes U+FFFD. All below start from
 /// it.
-std::string printable(std::string_view text);
+std::string plain_line(std::string_view text);
 
 /// For a paragraph, a heading or a table cell of GitHub's Markdown.
 std::string escape_markdown(std::string_view text);
