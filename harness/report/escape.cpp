@@ -62,6 +62,8 @@ std::string plain_line(std::string_view text) {
   return result;
 }
 
+size_t characters_in(std::string_view text) { return characters(text).size(); }
+
 std::string escape_markdown(std::string_view text) {
   const std::string line = plain_line(text);
   const size_t first_word = line.find_first_not_of(" 0123456789");
@@ -114,6 +116,7 @@ std::string escape_latex(std::string_view text) {
                                                              {'`', "\\textasciigrave{}"},
                                                              {U'↑', "$\\uparrow$"},
                                                              {U'↓', "$\\downarrow$"},
+                                                             {U'→', "$\\rightarrow$"},
                                                              {U'−', "$-$"},
                                                              {U'≤', "$\\le$"},
                                                              {U'≥', "$\\ge$"},

@@ -10,6 +10,9 @@ namespace ballast {
 /// it.
 std::string plain_line(std::string_view text);
 
+/// The room that it takes in a terminal.
+size_t characters_in(std::string_view text);
+
 /// For a paragraph, a heading or a table cell of GitHub's Markdown.
 std::string escape_markdown(std::string_view text);
 

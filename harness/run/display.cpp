@@ -8,15 +8,11 @@
 
 #include "formats/crop.h"
 #include "formats/png.h"
+#include "harness/report/escape.h"
 #include "harness/report/metric_facts.h"
 
 namespace ballast {
 namespace {
-
-/// In characters: UTF-8's continuation bytes take no room.
-size_t width_of(const std::string& text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
 
 std::string format_table(const std::vector<Json>& records) {
   std::vector<std::string> columns;
@@ -51,14 +47,14 @@ std::string format_columns(const std::vector<std::vector<std::string>>& lines) {
   std::map<size_t, size_t> widths;
   for (const auto& line : lines) {
     for (size_t column = 0; column < line.size(); ++column)
-      widths[column] = std::max(widths[column], width_of(line[column]));
+      widths[column] = std::max(widths[column], characters_in(line[column]));
   }
   std::string text;
   for (const auto& line : lines) {
     for (size_t column = 0; column < line.size(); ++column) {
-      text +=
-          line[column] +
-          (column + 1 < line.size() ? std::string(widths[column] - width_of(line[column]) + 2, ' ') : "\n");
+      text += line[column] + (column + 1 < line.size()
+                                  ? std::string(widths[column] - characters_in(line[column]) + 2, ' ')
+                                  : "\n");
     }
   }
   return text;

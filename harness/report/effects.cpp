@@ -1,0 +1,276 @@
+#include "harness/report/effects.h"
+
+#include <set>
+
+#include "harness/report/wording.h"
+
+namespace ballast::report {
+namespace {
+
+/// The settings that a part brings. It is there when the first one is.
+struct Part {
+  std::string name, heading;
+  std::vector<std::string> keys;
+};
+
+const std::vector<Part> kParts{{"first moment", "First moment", {"first", "eta_m"}},
+                               {"second moment", "Second moment", {"second", "eta_v", "lambda"}},
+                               {"suppression", "Suppression", {"suppression", "suppression_schedule"}}};
+
+constexpr size_t kMostPlotted = 40;
+
+/// With the filter as its two moments.
+Facts parts_of(const Row& row) {
+  Facts settings = row.settings;
+  const std::string filter = settings["filter"];
+  settings.erase("filter");
+  for (const char* moment : {"first", "second"}) {
+    if (filter == moment || filter == "both") settings[moment] = "";
+  }
+  return settings;
+}
+
+Facts lacking(Facts settings, const Part& part) {
+  for (const auto& key : part.keys) settings.erase(key);
+  return settings;
+}
+
+std::string doubt_about(const Search& search) {
+  const Row& best = *search.best;
+  const auto beyond = [&](auto is_beyond) {
+    return std::ranges::any_of(search.tried,
+                               [&](const Row* row) { return is_beyond(row->scale, best.scale); });
+  };
+  const bool on_edge = best.swept && !(beyond(std::less{}) && beyond(std::greater{}));
+  const std::string doubt = on_edge ? "lay on the edge of its search" : best.doubt;
+  return doubt.empty() ? "" : fmt::format("the scale of {} {}", best.name, doubt);
+}
+
+bool share_a_seed(const Row& a, const Row& b) {
+  return std::ranges::find_first_of(a.trials, b.trials, {}, &Trial::seed, &Trial::seed) != a.trials.end();
+}
+
+bool can_pair_all(Rows rows, const Rows& others, const std::vector<std::string>& metrics) {
+  rows.insert(rows.end(), others.begin(), others.end());
+  return std::ranges::all_of(metrics, [&](const auto& metric) { return can_pair(rows, metric); });
+}
+
+void add_effects(Ablation& ablation, const Part& part, const std::vector<Search>& searches) {
+  Effect mean{part.name};
+  std::set<std::pair<std::string, std::string>> compared;
+  const auto samples_of = [](const Row& row) {
+    const Facts& facts = row.trials[0].provenance;
+    return facts.at("id") +
+           (facts.contains("sampled.sampling_code") ? facts.at("sampled.sampling_code") : "");
+  };
+  std::vector<Facts> settings;
+  std::ranges::transform(searches, std::back_inserter(settings),
+                         [](const Search& search) { return parts_of(*search.best); });
+  for (size_t added = 0; added < searches.size(); ++added) {
+    if (!settings[added].contains(part.keys[0])) continue;
+    const Facts wanted = lacking(settings[added], part);
+    for (size_t base = 0; base < searches.size(); ++base) {
+      const Search &with = searches[added], &without = searches[base];
+      if (settings[base] != wanted || !share_a_seed(*with.best, *without.best)) continue;
+      // One row may stand in two of a paper's tables, and is still one piece of evidence.
+      if (!compared.emplace(samples_of(*without.best), samples_of(*with.best)).second) continue;
+      Effect effect{part.name,
+                    {without.best},
+                    {with.best},
+                    doubt_about(without),
+                    without.tried.size() * with.tried.size()};
+      if (effect.doubt.empty()) effect.doubt = doubt_about(with);
+      effect.paired = can_pair_all(effect.with, effect.without, ablation.metrics);
+      ablation.effects.push_back(effect);
+      if (!effect.doubt.empty()) continue;
+      mean.without.push_back(without.best);
+      mean.with.push_back(with.best);
+      mean.choices = std::max(mean.choices, effect.choices);
+    }
+  }
+  // A mean of pairs that were each picked from many would need intervals too wide to be of use.
+  if (mean.is_mean() && mean.choices == 1 && can_pair_all(mean.with, mean.without, ablation.metrics))
+    ablation.effects.push_back(mean);
+}
+
+Ablation ablation_of(const std::vector<Search>& searches) {
+  Rows rows;
+  std::ranges::transform(searches, std::back_inserter(rows), &Search::best);
+  Ablation ablation{main_metrics(rows)};
+  std::erase_if(ablation.metrics, [&](const std::string& metric) {
+    return !facts_of(metric).main || std::ranges::any_of(rows, [&](const Row* row) {
+      return !row->metrics.contains(metric) || !row->metrics.at(metric).bounded();
+    });
+  });
+  if (ablation.metrics.empty()) return ablation;
+  for (const Part& part : kParts) add_effects(ablation, part, searches);
+  return ablation;
+}
+
+std::string verdict_in_words(const Effect& effect, const std::vector<std::string>& metrics) {
+  if (!effect.doubt.empty()) return "No verdict: " + effect.doubt + ".";
+  std::map<std::string, std::vector<std::string>> by_verdict;
+  for (const auto& metric : metrics) by_verdict[effect.verdict(metric)].push_back(heading_of(metric));
+  const std::string better = listed(by_verdict["better"]), worse = listed(by_verdict["worse"]);
+  if (better.empty()) return worse.empty() ? "No difference shown." : "Worsens " + worse + ".";
+  return "Improves " + better + (worse.empty() ? "" : ", but worsens " + worse) + ".";
+}
+
+std::string label_of(const Effect& effect) {
+  if (effect.is_mean()) return "mean of " + counted(effect.with.size(), "pair");
+  return effect.without[0]->name + " → " + effect.with[0]->name + (effect.paired ? "" : " (not paired)");
+}
+
+/// What one part does, over all of its pairs.
+std::string finding(const std::vector<Effect>& effects, const std::vector<std::string>& metrics) {
+  std::vector<Effect> judged;
+  std::ranges::copy_if(effects, std::back_inserter(judged),
+                       [](const Effect& effect) { return effect.doubt.empty(); });
+  if (judged.empty()) return ". " + verdict_in_words(effects[0], metrics);
+  const Effect& last = judged.back();
+  std::vector<std::string> tallies, disputed;
+  for (const auto& metric : metrics) {
+    std::map<std::string, size_t> counts;
+    for (const Effect& effect : judged) counts[effect.verdict(metric)] += effect.is_mean() ? 0 : 1;
+    if (counts["better"] > 0 && counts["worse"] > 0) disputed.push_back(heading_of(metric));
+    for (const char* verdict : {"better", "worse"}) {
+      if (counts[verdict] > 0)
+        tallies.push_back(fmt::format("{} is {} in {}", heading_of(metric), verdict, counts[verdict]));
+    }
+  }
+  if (judged.size() > 1 && !last.is_mean())
+    return fmt::format(", in {} pairs. {}.", judged.size(),
+                       tallies.empty() ? "No difference shown" : "Of these, " + listed(tallies));
+  return fmt::format(" ({}). {}{}", label_of(last), verdict_in_words(last, metrics),
+                     disputed.empty() ? "" : " The pairs disagree on " + listed(disputed) + ".");
+}
+
+Line line_of(const Effect& effect, const std::vector<std::string>& metrics) {
+  Line line{{{label_of(effect)}}};
+  for (const auto& metric : metrics) {
+    Cell& cell = line.cells.emplace_back(figure_cell(metric, effect.changes.at(metric), true));
+    const std::string verdict = effect.verdict(metric);
+    cell.bold = verdict == "better" || verdict == "worse";
+    if (cell.bold) cell.tone = verdict == "better" ? Cell::Tone::kBetter : Cell::Tone::kWorse;
+    if (!effect.doubt.empty()) cell.tone = Cell::Tone::kFaint;
+  }
+  line.cells.push_back({verdict_in_words(effect, metrics)});
+  return line;
+}
+
+Table table_of(const Ablation& ablation) {
+  const Row& first = *ablation.effects[0].with[0];
+  Table table{.title = first.place.column.empty() ? first.place.title : first.place.column,
+              .columns = {{"without → with", "", true}}};
+  for (const auto& metric : ablation.metrics) table.columns.push_back({directed_heading(metric)});
+  table.columns.push_back({"verdict", "", true});
+  for (const auto& effects : group_by(ablation.effects, &Effect::part)) {
+    const std::string& heading = std::ranges::find(kParts, effects[0].part, &Part::name)->heading;
+    table.findings.push_back(heading + finding(effects, ablation.metrics));
+    table.lines.push_back({{{heading}}, Line::Kind::kHeading});
+    for (const Effect& effect : effects) table.lines.push_back(line_of(effect, ablation.metrics));
+  }
+  table.notes.push_back(
+      fmt::format("{} samples against {}; extractor {}, protocol {}. Bold: the interval excludes zero.",
+                  first.samples, first.basis.reference, first.basis.extractor, first.basis.protocol));
+  if (std::ranges::any_of(ablation.effects, [](const Effect& effect) { return effect.choices > 1; })) {
+    table.notes.push_back(
+        "Of a swept row, the scale with the best " + heading_of(ablation.metrics[0]) +
+        " is compared. Every pair of scales that could have been picked counts as a comparison.");
+  }
+  if (!std::ranges::all_of(ablation.effects, &Effect::paired))
+    table.notes.emplace_back(
+        "Rows that lack some of each other's seeds, or a result file, are not paired, and their intervals "
+        "are wider.");
+  return table;
+}
+
+Figure figure_of(const Ablation& ablation, const std::string& title) {
+  Figure figure{"effects", "Effects" + (title.empty() ? "" : ": " + title),
+                "The table's changes and intervals, for the pairs that have a verdict. An interval that "
+                "crosses the dashed line shows no difference."};
+  std::vector<Effect> shown = ablation.effects;
+  std::erase_if(shown, [](const Effect& effect) { return !effect.doubt.empty(); });
+  if (shown.empty() || shown.size() > kMostPlotted) return figure;
+  for (const auto& metric : ablation.metrics) {
+    Plot& plot = figure.panels.emplace_back(
+        Plot{directed_heading(metric), {.label = "change", .rules = {0}}, {.reversed = true}});
+    for (const auto& effects : group_by(shown, &Effect::part)) {
+      const auto look = std::ranges::find(kParts, effects[0].part, &Part::name) - kParts.begin();
+      PlotSeries series{effects[0].part, {}, PlotSeries::Style::kMarks, static_cast<int>(look)};
+      for (const Effect& effect : effects) {
+        const Interval& change = effect.changes.at(metric);
+        series.points.push_back({.x = change.value,
+                                 .y = static_cast<double>(plot.y.categories.size()),
+                                 .left = change.low,
+                                 .right = change.high});
+        plot.y.categories.push_back(effect.is_mean() ? label_of(effect)
+                                                     : "added to " + effect.without[0]->name);
+      }
+      plot.series.push_back(series);
+    }
+  }
+  return figure;
+}
+
+}  // namespace
+
+std::string Effect::verdict(const std::string& metric) const {
+  if (!doubt.empty()) return "no verdict";
+  const Interval& change = changes.at(metric);
+  if (change.low <= 0 && change.high >= 0) return "no difference shown";
+  return (change.value < 0) == facts_of(metric).lower_is_better ? "better" : "worse";
+}
+
+Ablations find_effects(const Rows& rows) {
+  Ablations ablations;
+  const auto family_of = [](const Search& search) {
+    Facts settings = parts_of(*search.best);
+    for (const Part& part : kParts) settings = lacking(settings, part);
+    return settings;
+  };
+  for (Rows& comparable : comparable_sets(rows)) {
+    std::erase_if(comparable, [](const Row* row) { return !row->settings.contains("filter"); });
+    for (const auto& family : group_by(searches_of(comparable), family_of)) {
+      if (Ablation ablation = ablation_of(family); !ablation.effects.empty())
+        ablations.all.push_back(std::move(ablation));
+    }
+  }
+  for (const Ablation& ablation : ablations.all) {
+    for (const Effect& effect : ablation.effects)
+      ablations.comparisons += effect.choices * ablation.metrics.size();
+  }
+  ablations.confidence = 1 - kRisk / static_cast<double>(std::max<size_t>(ablations.comparisons, 1));
+  for (Ablation& ablation : ablations.all) {
+    for (Effect& effect : ablation.effects) {
+      for (const auto& metric : ablation.metrics)
+        effect.changes[metric] = difference(effect.with, effect.without, metric, ablations.confidence);
+    }
+  }
+  return ablations;
+}
+
+Section effects_section(const Ablations& ablations) {
+  Section section{"Effects"};
+  if (ablations.all.empty()) {
+    section.remarks.emplace_back(
+        "No two finished rows differ in one moment or in suppression alone, so there is no effect to "
+        "measure.");
+    return section;
+  }
+  section.remarks.push_back(fmt::format(
+      "What each part changes when it is added, with each row at its own scale and on the same noise. The "
+      "intervals allow for {}: all of them hold together with {:g}% confidence. Where no difference is "
+      "shown, there may still be one within the interval.",
+      counted(ablations.comparisons, "comparison"), 100 * (1 - kRisk)));
+  for (const Ablation& ablation : ablations.all) {
+    Table& table = section.tables.emplace_back(table_of(ablation));
+    if (table.title.empty() && ablations.all.size() > 1)
+      table.title = "Around " + ablation.effects[0].without[0]->name;
+    if (Figure figure = figure_of(ablation, table.title); !figure.panels.empty())
+      section.figures.push_back(std::move(figure));
+  }
+  return section;
+}
+
+}  // namespace ballast::report

@@ -1,0 +1,20 @@
+// What a trial has in its run's folder.
+#pragma once
+
+#include "harness/report/rows.h"
+#include "harness/store/store.h"
+
+namespace ballast::report {
+
+// NOLINTNEXTLINE(bugprone-exception-escape): moving JSON does not throw.
+struct Stored {
+  Store store;
+  Json record;
+  /// Empty if the result cannot be read. Only the metrics that tables show keep their influences.
+  std::map<std::string, Estimate> estimates;
+};
+
+/// The samples that stand side by side in a report.
+std::vector<int64_t> shown_samples(const Json& record);
+
+}  // namespace ballast::report
