@@ -1,9 +1,11 @@
 #include "formats/array_images.h"
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 
 #include "formats/element_type.h"
+#include "formats/idx.h"
 #include "formats/image_codec.h"
 #include "formats/listing.h"
 #include "formats/pixel_values.h"
@@ -32,12 +34,14 @@ Layout layout_of(const NpyHeader& header) {
 class ArrayImages final : public ImageSource {
  public:
   /// `key` is the array's name within an npz file.
-  ArrayImages(const std::filesystem::path& path, const std::string& key, NpyArray array, at::Tensor labels)
+  ArrayImages(const std::filesystem::path& path, const std::string& key, NpyArray array, at::Tensor labels,
+              bool deflated = false)
       : name_(key.empty() ? path.string() : fmt::format("{}: {}", path.string(), printable(key))),
         array_(std::move(array)),
         layout_(layout_of(array_.header())),
         labels_(std::move(labels)),
-        in_zip_(!key.empty()) {
+        in_zip_(!key.empty()),
+        deflated_(deflated) {
     const auto& header = array_.header();
     if (header.shape[0] == 0) throw InputError("{} holds 0 images", header.describe());
     const size_t height_axis = layout_ == Layout::kNchw ? 2 : 1;
@@ -56,6 +60,9 @@ class ArrayImages final : public ImageSource {
   [[nodiscard]] int64_t size() const override { return array_.header().shape[0]; }
   at::Tensor labels() override { return labels_; }
   [[nodiscard]] std::vector<std::string> notes() const override { return notes_; }
+  [[nodiscard]] bool has_random_access() const override {
+    return !deflated_ && !array_.header().fortran_order;
+  }
 
   std::vector<at::Tensor> read(int64_t first, int64_t count) override {
     check_range(first, count);
@@ -76,6 +83,7 @@ class ArrayImages final : public ImageSource {
  private:
   /// In Fortran order any read is a pass over the whole array, so one pass serves many reads.
   at::Tensor read_rows(int64_t first, int64_t count) {
+    const std::scoped_lock lock(turn_);
     const auto& header = array_.header();
     if (!header.fortran_order) return array_.read_rows(first, count);
     if (!window_.defined() || first < window_first_ || first + count > window_first_ + window_.size(0)) {
@@ -93,7 +101,8 @@ class ArrayImages final : public ImageSource {
   Layout layout_;
   PixelValues values_;
   at::Tensor labels_;
-  bool in_zip_;
+  bool in_zip_, deflated_;
+  std::mutex turn_;
   std::vector<std::string> notes_;
   at::Tensor window_;
   int64_t window_first_ = 0;
@@ -136,28 +145,50 @@ std::optional<std::string> choose_images(const Arrays& arrays) {
   throw InputError("neither images nor mu and sigma; {}. It holds {}", kLayouts, describe(arrays));
 }
 
+/// Undefined unless `array` is a column of `count` integers.
+at::Tensor as_labels(NpyArray& array, int64_t count) {
+  const auto& shape = array.header().shape;
+  const bool is_column = shape == std::vector{count} || shape == std::vector<int64_t>{count, 1};
+  if (!is_column || !at::isIntegralType(array.header().type, false)) return {};
+  return array.read_all().to(at::kLong).view({count});
+}
+
 /// Only by name: any other column of integers could as well be seeds or indices.
 at::Tensor find_labels(Arrays& arrays, int64_t count) {
   for (const std::string name : {"arr_1", "labels", "label", "label_arr", "classes", "targets", "y"}) {
     if (!arrays.contains(name)) continue;
-    auto& array = arrays.at(name);
-    const auto& shape = array.header().shape;
-    const bool is_column = shape == std::vector{count} || shape == std::vector<int64_t>{count, 1};
-    if (is_column && at::isIntegralType(array.header().type, false)) {
-      return naming(name, [&] { return array.read_all().to(at::kLong).view({count}); });
-    }
+    if (auto labels = naming(name, [&] { return as_labels(arrays.at(name), count); }); labels.defined())
+      return labels;
   }
   return {};
+}
+
+NpyArray checked_images(NpyArray array) {
+  if (layout_of(array.header()) == Layout::kNone) {
+    throw InputError("it holds {}; {}", array.header().describe(), kLayouts);
+  }
+  return array;
+}
+
+at::Tensor read_idx_labels(const std::filesystem::path& path, int64_t count) {
+  auto array = open_idx(path);
+  auto labels = as_labels(array, count);
+  if (!labels.defined()) throw InputError("it holds {}, not {} labels", array.header().describe(), count);
+  return labels;
 }
 
 }  // namespace
 
 std::unique_ptr<ImageSource> open_npy_images(const std::filesystem::path& path) {
-  NpyArray array(open_file(path));
-  if (layout_of(array.header()) == Layout::kNone) {
-    throw InputError("it holds {}; {}", array.header().describe(), kLayouts);
-  }
-  return std::make_unique<ArrayImages>(path, "", std::move(array), at::Tensor());
+  return std::make_unique<ArrayImages>(path, "", checked_images(NpyArray(open_file(path))), at::Tensor());
+}
+
+std::unique_ptr<ImageSource> open_idx_images(const std::filesystem::path& path) {
+  auto images = checked_images(open_idx(path));
+  at::Tensor labels;
+  if (const auto file = find_idx_labels(path))
+    labels = naming(*file, [&] { return read_idx_labels(*file, images.header().shape[0]); });
+  return std::make_unique<ArrayImages>(path, "", std::move(images), std::move(labels));
 }
 
 std::unique_ptr<ImageSource> open_npz_images(const std::filesystem::path& path, const ZipArchive& archive) {
@@ -174,7 +205,8 @@ std::unique_ptr<ImageSource> open_npz_images(const std::filesystem::path& path, 
   if (!key) return std::make_unique<NoImages>();
   auto labels = find_labels(arrays, arrays.at(*key).header().shape[0]);
   return naming(printable(*key), [&] {
-    return std::make_unique<ArrayImages>(path, *key, std::move(arrays.at(*key)), std::move(labels));
+    return std::make_unique<ArrayImages>(path, *key, std::move(arrays.at(*key)), std::move(labels),
+                                         !members.at(*key).stored);
   });
 }
 

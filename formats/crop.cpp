@@ -54,15 +54,15 @@ Taps taps_for(int64_t output, int64_t from, int64_t to, const Filter& filter) {
   return taps;
 }
 
-/// Resizes one axis of a contiguous image to `length`, computing only the central `kept` of it.
-at::Tensor resize_axis(const at::Tensor& image, int axis, int64_t length, int64_t kept,
+/// Resizes one axis of a contiguous image to `length`, computing only `kept` pixels from `first` on.
+at::Tensor resize_axis(const at::Tensor& image, int axis, int64_t length, int64_t first, int64_t kept,
                        const Filter& filter) {
+  if (length == image.size(axis)) return image.narrow(axis, first, kept).contiguous();
   auto shape = image.sizes().vec();
   const int64_t from = shape[axis], outer = axis == 0 ? 1 : shape[0], inner = image.numel() / from / outer;
   std::vector<Taps> all_taps;
   all_taps.reserve(kept);
-  for (int64_t i = 0; i < kept; ++i)
-    all_taps.push_back(taps_for((length - kept) / 2 + i, from, length, filter));
+  for (int64_t i = 0; i < kept; ++i) all_taps.push_back(taps_for(first + i, from, length, filter));
 
   shape[axis] = kept;
   auto result = at::empty(shape, at::kByte);
@@ -121,22 +121,27 @@ class CroppedImages final : public ImageSource {
 }  // namespace
 
 at::Tensor center_crop(const at::Tensor& image, int64_t size) {
+  return resized_crop(image, size, size, [](int, int64_t surplus) { return surplus / 2; });
+}
+
+at::Tensor resized_crop(const at::Tensor& image, int64_t side, int64_t size,
+                        const std::function<int64_t(int axis, int64_t surplus)>& offset) {
   TORCH_CHECK(image.scalar_type() == at::kByte && image.dim() == 3 && image.numel() > 0,
-              "center_crop needs uint8 [H, W, C], not ", image.scalar_type(), " ", image.sizes());
+              "a crop needs uint8 [H, W, C], not ", image.scalar_type(), " ", image.sizes());
   check_image_size(size, size);
   auto result = image.cpu().contiguous();
   const auto short_side = [&] { return std::min(result.size(0), result.size(1)); };
   // Each pass rounds to bytes, so the order counts: width first.
-  while (short_side() >= 2 * size) {
+  while (short_side() >= 2 * side) {
     for (const int axis : {1, 0}) {
       const auto half = result.size(axis) / 2;
-      result = resize_axis(result, axis, half, half, kBox);
+      result = resize_axis(result, axis, half, 0, half, kBox);
     }
   }
-  const double scale = static_cast<double>(size) / static_cast<double>(short_side());
+  const double scale = static_cast<double>(side) / static_cast<double>(short_side());
   for (const int axis : {1, 0}) {
     const auto length = std::llrint(static_cast<double>(result.size(axis)) * scale);  // Half to even.
-    result = resize_axis(result, axis, length, size, kBicubic);
+    result = resize_axis(result, axis, length, offset(axis, length - size), size, kBicubic);
   }
   return result;
 }

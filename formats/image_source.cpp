@@ -8,6 +8,7 @@
 
 #include "formats/array_images.h"
 #include "formats/digest.h"
+#include "formats/idx.h"
 #include "formats/image_codec.h"
 #include "formats/image_list.h"
 #include "formats/npy_array.h"
@@ -61,6 +62,9 @@ class FileImages final : public ImageSource {
     return stack_runs(pictures);
   }
 
+  [[nodiscard]] std::vector<std::string> file_names() const override { return list_.names; }
+  [[nodiscard]] bool has_random_access() const override { return true; }
+
   [[nodiscard]] std::vector<std::string> notes() const override {
     if (list_.skipped.empty()) return {};
     return {list_.describe_skipped()};
@@ -108,8 +112,9 @@ std::unique_ptr<ImageSource> open_images(const fs::path& path) {
     const auto head = open_file(path)->head(kHeadBytes);
     if (is_zip(head)) return open_zip(path);
     if (head.starts_with(kNpyMagic)) return open_npy_images(path);
+    if (is_idx(head) || is_gzip(head)) return open_idx_images(path);
     if (is_png(head) || is_jpeg(head)) return open_files(path.parent_path(), {.names = {path.filename()}});
-    throw wrong_format(head, "an npz, npy, zip, PNG or JPEG file");
+    throw wrong_format(head, "an npz, npy, IDX, zip, PNG or JPEG file");
   });
 }
 

@@ -27,6 +27,12 @@ class ImageSource {
   /// The class of each image, int64 [size()]; undefined where the source has none.
   virtual at::Tensor labels() { return {}; }
 
+  /// The relative path of each image, where they are files.
+  [[nodiscard]] virtual std::vector<std::string> file_names() const { return {}; }
+
+  /// Whether single images can be read cheaply in any order, and from many threads at once.
+  [[nodiscard]] virtual bool has_random_access() const { return false; }
+
   /// What a person should know of how the source was read, such as a count of skipped files.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
 
@@ -35,8 +41,8 @@ class ImageSource {
   void check_range(int64_t first, int64_t count) const;
 };
 
-/// Opens an npz or npy file, a folder or zip of PNG and JPEG files, or one such file; see docs/inputs.md.
-/// An npz of statistics alone has size 0; any other source without images is an InputError.
+/// Opens an npz, npy or IDX file, a folder or zip of PNG and JPEG files, or one such file; see
+/// docs/inputs.md. An npz of statistics alone has size 0; any other source without images is an InputError.
 std::unique_ptr<ImageSource> open_images(const std::filesystem::path& path);
 
 /// A SHA-256 that changes whenever the images at `path` do, for caches: of a file's bytes, or of the bytes

@@ -15,6 +15,9 @@ namespace ballast {
 class NpyArray {
  public:
   explicit NpyArray(std::unique_ptr<ByteStream> stream);
+  /// An array of another format, whose own header says the same things.
+  NpyArray(std::unique_ptr<ByteStream> stream, NpyHeader header)
+      : stream_(std::move(stream)), header_(std::move(header)) {}
   [[nodiscard]] const NpyHeader& header() const { return header_; }
 
   at::Tensor read_all();

@@ -61,6 +61,14 @@ std::string NpyHeader::describe() const {
   return fmt::format("{} [{}]", name, fmt::join(shape, ", "));
 }
 
+void NpyHeader::check_length(const ByteStream& stream) const {
+  const auto count = count_elements(shape);
+  if (type == c10::ScalarType::Undefined) return;
+  const auto needed = count * element_bytes(type), present = stream.size() - data_offset;
+  if (present < needed)
+    throw InputError("cut off: {} needs {} bytes, and {} are there", describe(), needed, present);
+}
+
 NpyHeader read_npy_header(ByteStream& stream) {
   constexpr int64_t kLongestPreamble = 12, kLongestDict = 1 << 20;
   const auto preamble = stream.head(kLongestPreamble);
@@ -79,14 +87,7 @@ NpyHeader read_npy_header(ByteStream& stream) {
   stream.read(start, length, dict.data());
   auto header = parse_dict(dict);
   header.data_offset = start + length;
-
-  const auto count = count_elements(header.shape);
-  if (header.type != c10::ScalarType::Undefined) {
-    const auto needed = count * element_bytes(header.type), present = stream.size() - header.data_offset;
-    if (present < needed) {
-      throw InputError("cut off: {} needs {} bytes, and {} are there", header.describe(), needed, present);
-    }
-  }
+  header.check_length(stream);
   return header;
 }
 

@@ -22,6 +22,8 @@ struct NpyHeader {
 
   /// "float32 [8, 28, 28]"
   [[nodiscard]] std::string describe() const;
+  /// Throws an `InputError` unless `stream` holds all the data that this announces.
+  void check_length(const ByteStream& stream) const;
 };
 
 /// Reads a header of version 1, 2 or 3, and checks that the stream holds all the data that it announces.
