@@ -15,8 +15,10 @@ namespace {
 using Head = std::function<Classifier::Output(std::vector<Features>&)>;
 
 Head attention_head(const AdmConfig& config, const Weights& weights, int64_t channels) {
-  const int64_t side = config.image_size >> (config.multipliers.size() - 1),
-                heads = channels / config.head_channels;
+  // Pooling rounds an odd side down, and a convolution of stride two rounds it up.
+  const int64_t up = config.resampling == Resampling::kConvolution ? 1 : 0;
+  const int64_t side = ((config.image_size - up) >> (config.multipliers.size() - 1)) + up;
+  const int64_t heads = channels / config.head_channels;
   const GroupNorm norm(weights / "0", channels);
   const auto positions = weights.take("2.positional_embedding", {channels, side * side + 1});
   const Linear qkv(weights / "2.qkv_proj", {3 * channels, channels, 1});
@@ -55,12 +57,12 @@ Head spatial_head(const AdmConfig& config, const Weights& weights, const std::ve
 
 }  // namespace
 
-UNet::UNet(const AdmConfig& config, const Weights& weights)
+UNet::UNet(const AdmConfig& config, const Weights& weights, const Dropout& dropout)
     : conditioning_(config, weights),
-      encoder_({config, conditioning_}, weights),
+      encoder_({config, conditioning_, dropout}, weights),
       norm_(weights / "out.0", config.channels_at(0)),
       head_(weights / "out.2", {config.outputs, config.channels_at(0), 3, 3}) {
-  const LayerFactory factory{config, conditioning_};
+  const LayerFactory factory{config, conditioning_, dropout};
   auto skip = encoder_.widths().rbegin();
   int64_t channels = *skip++;
   for (size_t level = config.multipliers.size(); level-- > 0;) {
@@ -99,8 +101,8 @@ at::Tensor UNet::operator()(const at::Tensor& x, const at::Tensor& timesteps,
   return channels_first(head_.without_bias(norm_(current)) + head_.bias()).contiguous();
 }
 
-Classifier::Classifier(const AdmConfig& config, const Weights& weights)
-    : conditioning_(config, weights), encoder_({config, conditioning_}, weights) {
+Classifier::Classifier(const AdmConfig& config, const Weights& weights, const Dropout& dropout)
+    : conditioning_(config, weights), encoder_({config, conditioning_, dropout}, weights) {
   conditioning_.freeze();
   const auto& widths = encoder_.widths();
   head_ = config.pool == Pool::kAttention  ? attention_head(config, weights / "out", widths.back())

@@ -16,7 +16,7 @@ namespace ballast {
 
 class UNet {
  public:
-  UNet(const AdmConfig& config, const Weights& weights);
+  UNet(const AdmConfig& config, const Weights& weights, const Dropout& dropout = {});
 
   /// [N, outputs, H, W]. `labels` is int64 [N].
   at::Tensor operator()(const at::Tensor& x, const at::Tensor& timesteps, const at::Tensor& labels) const;
@@ -36,7 +36,7 @@ class Classifier {
     at::Tensor logits;  ///< [N, outputs]
   };
 
-  Classifier(const AdmConfig& config, const Weights& weights);
+  Classifier(const AdmConfig& config, const Weights& weights, const Dropout& dropout = {});
   Output operator()(const at::Tensor& x, const at::Tensor& timesteps) const;
 
  private:

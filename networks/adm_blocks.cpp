@@ -62,12 +62,12 @@ Layer LayerFactory::residual(const Weights& weights, int64_t inputs, int64_t out
   const int64_t columns = scale_shift ? 2 * outputs : outputs;
   const int64_t column = conditioning.add_projection(weights / "emb_layers.1", columns);
 
-  return [=](std::span<Features> parts, const at::Tensor& projections) {
+  return [=, drop = dropout](std::span<Features> parts, const at::Tensor& projections) {
     const auto own = projections.narrow(1, column, columns);
     Features middle{first.without_bias(outer(parts, {.resample = pooling}))};
     const auto activated =
         inner(middle, scale_shift ? NormOptions{first.bias(), own} : NormOptions{first.bias() + own});
-    return second(activated, {parts, how});
+    return second(drop ? drop(activated) : activated, {parts, how});
   };
 }
 

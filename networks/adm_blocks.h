@@ -45,10 +45,14 @@ struct Stage {
   Features operator()(std::span<Features> parts, const at::Tensor& conditioning) const;
 };
 
+/// Applied to the [N, H, W, C] map before each residual block's last convolution. Empty except in training.
+using Dropout = std::function<at::Tensor(const at::Tensor&)>;
+
 /// Makes the layers of one network.
 struct LayerFactory {
   const AdmConfig& config;
   Conditioning& conditioning;
+  Dropout dropout;
 
   [[nodiscard]] Layer residual(const Weights& weights, int64_t inputs, int64_t outputs,
                                Resample how = Resample::kNone) const;
