@@ -1,9 +1,10 @@
 #include "harness/run/job.h"
 
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <torch/version.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <optional>
 #include <set>
 #include <thread>
@@ -14,6 +15,7 @@
 #include "formats/error.h"
 #include "harness/build_info.h"
 #include "harness/run/display.h"
+#include "harness/run/provenance.h"
 #include "harness/ticker.h"
 #include "networks/weights.h"
 
@@ -50,6 +52,10 @@ Outcome outcome_of(const std::exception& error) {
 Job::Job(World& ranks, const JobOptions& options)
     : world(ranks), binding(bind_rank(ranks, options.device)), collectives(ranks, binding, options.gather) {
   configure_arithmetic(false);
+  if (!world.leads()) return;
+  // Now, since the user may well commit other work before a long run is scored.
+  const auto asking = every(1, pulse);
+  circumstances();
 }
 
 Share Job::share() {
@@ -81,18 +87,19 @@ Json Job::origin() const {
           {"libtorch", TORCH_VERSION},
           {"gpu_libraries", gpu_libraries()},
           {"device", binding.name},
+          {"cpu", cpu_model()},
           {"threads", binding.threads}};
 }
 
 Json Job::provenance() const {
   Json json = origin();
+  if (world.leads()) json.update(circumstances());
   const auto& hosts = world.hosts();
   json.update({{"mpi", mpi_version()},
                {"ranks", world.size()},
                {"hosts", std::set(hosts.begin(), hosts.end()).size()},
                {"gather", collectives.name()},
-               {"time", fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(
-                                                     std::chrono::system_clock::now()))}});
+               {"time", format_time(std::time(nullptr))}});
   if (const char* job = std::getenv("SLURM_JOB_ID")) json["slurm_job"] = job;
   return json;
 }

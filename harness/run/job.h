@@ -56,7 +56,7 @@ class Job {
   [[nodiscard]] std::string describe_rank() const;
   /// What computes on this rank: code, libraries, device and threads.
   [[nodiscard]] Json origin() const;
-  /// That, with the job's shape and the time.
+  /// That, with the job's shape and the time. On rank 0, which keeps the records, also `circumstances`.
   [[nodiscard]] Json provenance() const;
 };
 

@@ -1,0 +1,99 @@
+#include "harness/gate/rule.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <sstream>
+
+#include "formats/error.h"
+#include "harness/experiment/settings.h"
+#include "harness/report/metric_facts.h"
+
+namespace ballast {
+namespace {
+
+/// The amounts are about four standard errors of a difference between two seeds at 10,000 Fashion samples,
+/// which lets an unchanged row pass there. The shares take over for extractors with larger figures.
+const std::map<std::string, Rule::Tolerance> kDefaults{
+    {"fid", {0.3, 0.1}},   {"fid_infinity", {0.3, 0.1}}, {"sfid", {0.5, 0.1}},
+    {"precision", {0.03}}, {"recall", {0.03}},           {"accuracy", {0.03}},
+    {"coverage", {0.03}},  {"density", {0.05}},          {"kid", {0.005, 0.1}}};
+constexpr Rule::Tolerance kOtherwise{0, 0.05};
+
+std::vector<std::string> metric_names() {
+  std::vector<std::string> names;
+  for (const auto& facts : kMetricFacts) {
+    if (facts.name != kCostMetric) names.emplace_back(facts.name);
+  }
+  return names;
+}
+
+const std::string& checked_name(const std::string& name, const std::vector<std::string>& names,
+                                const char* flag, const char* kind) {
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return *found;
+  throw InputError("{0}: there is no {1} '{2}'; did you mean '{3}'? The {1}s are {4}", flag, kind, name,
+                   nearest(name, names), fmt::join(names, ", "));
+}
+
+Rule::Tolerance parse_tolerance(std::string_view text) {
+  const bool relative = text.ends_with('%');
+  const auto digits = text.substr(0, text.size() - (relative ? 1 : 0));
+  double number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+  if (error != std::errc() || end != digits.end() || !std::isfinite(number) || number < 0)
+    throw InputError("--tolerance: '{}' is not an amount of 0 or more; write it as fid=0.5 or fid=10%", text);
+  return relative ? Rule::Tolerance{0, number / 100} : Rule::Tolerance{number, 0};
+}
+
+}  // namespace
+
+Rule::Rule(const RuleOptions& options) : tolerances_(kDefaults), alpha_(options.alpha) {
+  const auto names = metric_names();
+  std::map<std::string, Tolerance> own;
+  for (const auto& typed : options.tolerances) {
+    if (const size_t equals = typed.find('='); equals != std::string::npos) {
+      own[checked_name(typed.substr(0, equals), names, "--tolerance", "metric")] =
+          parse_tolerance(std::string_view(typed).substr(equals + 1));
+    } else {
+      for (const auto& name : names) tolerances_[name] = parse_tolerance(typed);
+    }
+  }
+  for (const auto& [name, tolerance] : own) tolerances_[name] = tolerance;
+  for (const auto& typed : options.metrics) named_.insert(checked_name(typed, names, "--metrics", "metric"));
+  gated_ = named_;
+  if (!gated_.empty()) return;
+  for (const auto& name : names) {
+    if (facts_of(name).main || own.contains(name)) gated_.insert(name);
+  }
+}
+
+double Rule::tolerance(const std::string& metric, double baseline) const {
+  const auto [amount, share] = tolerances_.contains(metric) ? tolerances_.at(metric) : kOtherwise;
+  return std::max(amount, share * std::abs(baseline));
+}
+
+double Rule::corrected_confidence(size_t comparisons, int64_t samples) const {
+  // With so few samples FID's tails are heavier than its interval says, and an alarm rests on the tails.
+  const double caution = samples < 100 ? 10 : 1;
+  return 1 - alpha_ / caution / static_cast<double>(std::max<size_t>(comparisons, 1));
+}
+
+std::set<std::string> chosen_names(const std::set<std::string>& rows, const std::vector<std::string>& only) {
+  if (only.empty() || rows.empty()) return rows;
+  const std::vector names(rows.begin(), rows.end());
+  std::set<std::string> chosen;
+  for (const auto& typed : only) {
+    // A name may itself hold a comma.
+    const char separator = rows.contains(typed) ? '\n' : ',';
+    std::istringstream parts(typed);
+    for (std::string name; std::getline(parts >> std::ws, name, separator);)
+      chosen.insert(checked_name(name, names, "--only", "row"));
+  }
+  if (chosen.empty()) throw InputError("--only names no row; the rows are {}", fmt::join(names, ", "));
+  return chosen;
+}
+
+}  // namespace ballast
