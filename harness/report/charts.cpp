@@ -128,13 +128,15 @@ Figure cost_figure(const Rows& rows) {
   const std::string metric(kCostMetric);
   const auto devices = distinct_facts(rows, "sampled.device");
   Figure figure{"cost", "Cost",
-                "The time that one rank took for a sample, other work on its device included" +
+                "The time by the clock that one rank took for a sample" +
                     (devices.empty() ? "" : ", on " + listed(devices)) + "."};
   if (devices.size() > 1) figure.caption += " Rows from different devices are not comparable.";
   const Rows shown = choose_rows(having(rows, metric), kMostLines, figure.caption);
   if (shown.empty()) return figure;
   figure.panels = {by_row(shown, metric)};
   figure.panels[0].x.rules = {0};
+  for (size_t at = 0; const Row* row : shown)
+    figure.panels[0].y.categories[at++] += ": " + figure_text(metric, row->metrics.at(metric).value);
   return figure;
 }
 

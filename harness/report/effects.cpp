@@ -9,13 +9,13 @@ namespace {
 
 /// The settings that a part brings. It is there when the first one is.
 struct Part {
-  std::string name, heading;
+  std::string name;
   std::vector<std::string> keys;
 };
 
-const std::vector<Part> kParts{{"first moment", "First moment", {"first", "eta_m"}},
-                               {"second moment", "Second moment", {"second", "eta_v", "lambda"}},
-                               {"suppression", "Suppression", {"suppression", "suppression_schedule"}}};
+const std::vector<Part> kParts{{"first moment", {"first", "eta_m"}},
+                               {"second moment", {"second", "eta_v", "lambda"}},
+                               {"suppression", {"suppression", "suppression_schedule"}}};
 
 constexpr size_t kMostPlotted = 40;
 
@@ -108,12 +108,12 @@ Ablation ablation_of(const std::vector<Search>& searches) {
 }
 
 std::string verdict_in_words(const Effect& effect, const std::vector<std::string>& metrics) {
-  if (!effect.doubt.empty()) return "No verdict: " + effect.doubt + ".";
+  if (!effect.doubt.empty()) return "no verdict, since " + effect.doubt + ".";
   std::map<std::string, std::vector<std::string>> by_verdict;
   for (const auto& metric : metrics) by_verdict[effect.verdict(metric)].push_back(heading_of(metric));
   const std::string better = listed(by_verdict["better"]), worse = listed(by_verdict["worse"]);
-  if (better.empty()) return worse.empty() ? "No difference shown." : "Worsens " + worse + ".";
-  return "Improves " + better + (worse.empty() ? "" : ", but worsens " + worse) + ".";
+  if (better.empty()) return worse.empty() ? "no difference shown." : "worsens " + worse + ".";
+  return "improves " + better + (worse.empty() ? "" : ", but worsens " + worse) + ".";
 }
 
 std::string label_of(const Effect& effect) {
@@ -126,7 +126,7 @@ std::string finding(const std::vector<Effect>& effects, const std::vector<std::s
   std::vector<Effect> judged;
   std::ranges::copy_if(effects, std::back_inserter(judged),
                        [](const Effect& effect) { return effect.doubt.empty(); });
-  if (judged.empty()) return ". " + verdict_in_words(effects[0], metrics);
+  if (judged.empty()) return ": " + verdict_in_words(effects[0], metrics);
   const Effect& last = judged.back();
   std::vector<std::string> tallies, disputed;
   for (const auto& metric : metrics) {
@@ -139,9 +139,9 @@ std::string finding(const std::vector<Effect>& effects, const std::vector<std::s
     }
   }
   if (judged.size() > 1 && !last.is_mean())
-    return fmt::format(", in {} pairs. {}.", judged.size(),
-                       tallies.empty() ? "No difference shown" : "Of these, " + listed(tallies));
-  return fmt::format(" ({}). {}{}", label_of(last), verdict_in_words(last, metrics),
+    return fmt::format(" ({} pairs): {}.", judged.size(),
+                       tallies.empty() ? "no difference shown" : listed(tallies));
+  return fmt::format(" ({}): {}{}", label_of(last), verdict_in_words(last, metrics),
                      disputed.empty() ? "" : " The pairs disagree on " + listed(disputed) + ".");
 }
 
@@ -154,25 +154,27 @@ Line line_of(const Effect& effect, const std::vector<std::string>& metrics) {
     if (cell.bold) cell.tone = verdict == "better" ? Cell::Tone::kBetter : Cell::Tone::kWorse;
     if (!effect.doubt.empty()) cell.tone = Cell::Tone::kFaint;
   }
-  line.cells.push_back({verdict_in_words(effect, metrics)});
+  line.cells.push_back({capitalised(verdict_in_words(effect, metrics))});
   return line;
 }
 
-Table table_of(const Ablation& ablation) {
+Table table_of(const Ablation& ablation, const std::string& title, size_t comparisons) {
   const Row& first = *ablation.effects[0].with[0];
-  Table table{.title = first.place.column.empty() ? first.place.title : first.place.column,
-              .columns = {{"without → with", "", true}}};
+  Table table{.title = title, .columns = {{"without → with", "", true}}};
   for (const auto& metric : ablation.metrics) table.columns.push_back({directed_heading(metric)});
   table.columns.push_back({"verdict", "", true});
   for (const auto& effects : group_by(ablation.effects, &Effect::part)) {
-    const std::string& heading = std::ranges::find(kParts, effects[0].part, &Part::name)->heading;
+    const std::string heading = capitalised(effects[0].part);
     table.findings.push_back(heading + finding(effects, ablation.metrics));
     table.lines.push_back({{{heading}}, Line::Kind::kHeading});
     for (const Effect& effect : effects) table.lines.push_back(line_of(effect, ablation.metrics));
   }
+  table.notes.push_back(fmt::format("{} samples against {}; extractor {}, protocol {}.", first.samples,
+                                    first.basis.reference, first.basis.extractor, first.basis.protocol));
   table.notes.push_back(
-      fmt::format("{} samples against {}; extractor {}, protocol {}. Bold: the interval excludes zero.",
-                  first.samples, first.basis.reference, first.basis.extractor, first.basis.protocol));
+      fmt::format("The intervals allow for {}: all of them hold together with {:g}% confidence. Bold: a "
+                  "difference is shown.",
+                  counted(comparisons, "comparison"), 100 * (1 - kRisk)));
   if (std::ranges::any_of(ablation.effects, [](const Effect& effect) { return effect.choices > 1; })) {
     table.notes.push_back(
         "Of a swept row, the scale with the best " + heading_of(ablation.metrics[0]) +
@@ -186,7 +188,7 @@ Table table_of(const Ablation& ablation) {
 }
 
 Figure figure_of(const Ablation& ablation, const std::string& title) {
-  Figure figure{"effects", "Effects" + (title.empty() ? "" : ": " + title),
+  Figure figure{"effects", title.empty() ? "Effects" : title + ", plotted",
                 "The table's changes and intervals, for the pairs that have a verdict. An interval that "
                 "crosses the dashed line shows no difference."};
   std::vector<Effect> shown = ablation.effects;
@@ -258,16 +260,18 @@ Section effects_section(const Ablations& ablations) {
         "measure.");
     return section;
   }
-  section.remarks.push_back(fmt::format(
-      "What each part changes when it is added, with each row at its own scale and on the same noise. The "
-      "intervals allow for {}: all of them hold together with {:g}% confidence. Where no difference is "
-      "shown, there may still be one within the interval.",
-      counted(ablations.comparisons, "comparison"), 100 * (1 - kRisk)));
+  section.remarks.emplace_back(
+      "What each part changes when it is added, with each row at its own scale and on the same noise. Where "
+      "no "
+      "difference is shown, there may still be one within the interval.");
   for (const Ablation& ablation : ablations.all) {
-    Table& table = section.tables.emplace_back(table_of(ablation));
-    if (table.title.empty() && ablations.all.size() > 1)
-      table.title = "Around " + ablation.effects[0].without[0]->name;
-    if (Figure figure = figure_of(ablation, table.title); !figure.panels.empty())
+    const Row& base = *ablation.effects[0].without[0];
+    const std::string title =
+        ablations.all.size() == 1
+            ? ""
+            : "Effects " + (base.place.column.empty() ? "around " + base.name : "on " + base.place.column);
+    section.tables.push_back(table_of(ablation, title, ablations.comparisons));
+    if (Figure figure = figure_of(ablation, title); !figure.panels.empty())
       section.figures.push_back(std::move(figure));
   }
   return section;

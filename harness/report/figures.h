@@ -9,11 +9,11 @@ namespace ballast::report {
 /// Metrics against scale, precision against recall, FID against sample count, and cost.
 Section charts_section(const Rows& rows);
 
-/// The same samples across rows, and each row's grid.
-Section samples_section(const Rows& rows);
+/// The same samples across rows, and each row's grid. Larger images are shrunk to `side`.
+Section samples_section(const Rows& rows, int64_t side);
 
 /// The gradients, estimates and second moments of the rows that were traced.
-Section traces_section(const Rows& rows);
+Section traces_section(const Rows& rows, int64_t side);
 
 /// FID of a row's first sixteenth, eighth, quarter and half, and of all of it; at its first seed.
 /// Throws a `std::runtime_error` that says what is missing.

@@ -41,6 +41,7 @@ td small { display: block; font-size: .76rem; color: var(--faint); }
 figure { margin: 0; }
 .panels { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(21rem, 100%), 1fr)); gap: .5rem;
   align-items: start; margin-top: .5rem; }
+.lone { display: inline-block; vertical-align: top; box-sizing: border-box; width: min(24rem, 100%); padding-right: .5rem; }
 .panels img { width: 100%; max-width: 30rem; }
 .sheet th, .sheet td, .sheet tbody tr > * { border: 0; padding: 1px; vertical-align: middle; }
 .sheet thead tr:last-child th { border: 0; font-weight: 400; font-size: .8rem; color: var(--faint); }
@@ -137,9 +138,9 @@ std::string html_figure(const Figure& figure) {
                           escape_html(figure.title + (plot.title.empty() ? "" : ": " + plot.title)),
                           data_url("image/svg+xml", draw({plot}, PlotFormat::kSvg)));
   }
-  return "<figure>" + element("figcaption", figure.caption) +
+  return "<figure>" +
          (panels.empty() ? html_sheet(figure.sheet) : "<div class=\"panels\">" + panels + "</div>") +
-         "</figure>\n";
+         element("figcaption", figure.caption) + "</figure>\n";
 }
 
 std::string titled(const std::string& title, const std::string& html, bool folded) {
@@ -155,9 +156,11 @@ std::string to_html(const Document& document) {
     std::string html = elements("p", section.remarks);
     for (const Table& table : section.tables) html += titled(table.title, html_table(table), section.folded);
     for (const Figure& figure : section.figures) {
-      if (figure.showing != Figure::Showing::kFileOnly)
-        html += titled(figure.title == section.title ? "" : figure.title, html_figure(figure),
-                       figure.showing == Figure::Showing::kFolded);
+      if (figure.showing == Figure::Showing::kFileOnly) continue;
+      const bool folded = figure.showing == Figure::Showing::kFolded;
+      const std::string shown =
+          titled(figure.title == section.title ? "" : figure.title, html_figure(figure), folded);
+      html += figure.panels.size() == 1 && !folded ? "<div class=\"lone\">" + shown + "</div>" : shown;
     }
     if (html.empty()) continue;
     links += fmt::format("<a href=\"#s{}\">{}</a>", ++number, escape_html(section.title));

@@ -25,7 +25,7 @@ constexpr std::string_view kOpening =
 \fi
 )";
 
-constexpr size_t kLinesToAPage = 44, kMostColumnsWithIntervalsBeside = 5;
+constexpr size_t kLinesToAPage = 40, kMostColumnsWithIntervalsBeside = 5;
 
 std::string latex_cell(const Cell& cell, const Column& column, Line::Kind kind) {
   std::string text = escape_latex(cell.text);
@@ -48,7 +48,7 @@ std::string head_of(const Table& table) {
   std::string kinds, rules;
   std::vector<std::string> groups, headings;
   for (const Column& column : table.columns) {
-    kinds += !column.prose ? "c" : kinds.empty() ? "l" : "p{4.4cm}";
+    kinds += !column.prose ? "c" : kinds.empty() ? "l" : "p{3.8cm}";
     headings.push_back(escape_latex(column.heading));
   }
   for (size_t first = 1; const auto& [group, span] : column_groups(table)) {
@@ -63,6 +63,7 @@ std::string head_of(const Table& table) {
 /// The body, in pieces that each fit a page.
 std::vector<std::string> bodies_of(const Table& table) {
   const bool stacked = table.columns.size() > kMostColumnsWithIntervalsBeside;
+  const bool spaced = stacked || std::ranges::count(table.lines, Line::Kind::kAside, &Line::kind) > 0;
   std::vector<std::string> bodies(1);
   size_t height = 0;
   bool after_heading = false;
@@ -85,7 +86,7 @@ std::vector<std::string> bodies_of(const Table& table) {
       const std::string text = latex_cell(cell, column, line.kind), interval = latex_interval(cell);
       if (column.prose && !cells.empty()) {
         cells.push_back("\\raggedright\\let\\\\\\tabularnewline\\footnotesize " + text);
-        tallest = std::max(tallest, cell.text.size() / 28 + 1);
+        tallest = std::max(tallest, cell.text.size() / 26 + 1);
       } else if (stacked && !interval.empty()) {
         cells.push_back(fmt::format("\\begin{{tabular}}[t]{{@{{}}c@{{}}}}{}\\\\[-3pt]{}\\end{{tabular}}",
                                     text, interval));
@@ -94,6 +95,7 @@ std::vector<std::string> bodies_of(const Table& table) {
         cells.push_back(interval.empty() ? text : fmt::format("{} {}", text, interval));
       }
     }
+    if (line.kind == Line::Kind::kPlain && spaced && !body.empty()) body += "\\addlinespace[2pt]\n";
     body += line_of(cells);
     height += tallest;
   }
@@ -106,12 +108,11 @@ std::string joined(const std::vector<std::string>& sentences) {
 
 std::string latex_table(const Table& table, const Section& section) {
   const auto bodies = bodies_of(table);
-  const std::string title = escape_latex(table.title.empty()          ? section.title
-                                         : section.title == "Results" ? table.title
-                                                                      : section.title + ": " + table.title);
-  std::vector<std::string> caption = table.findings, notes = section.remarks;
+  const std::string title = escape_latex(table.title.empty() ? section.title : table.title);
+  std::vector<std::string> caption = table.findings, notes = table.notes;
   if (!table.caption.empty()) caption.insert(caption.begin(), table.caption);
-  notes.insert(notes.end(), table.notes.begin(), table.notes.end());
+  if (&table == &section.tables.front())
+    notes.insert(notes.end(), section.remarks.begin(), section.remarks.end());
   std::string text;
   for (const std::string& body : bodies) {
     const bool first = &body == &bodies.front(), last = &body == &bodies.back();

@@ -11,12 +11,12 @@
 namespace ballast::report {
 namespace {
 
-constexpr int64_t kAcross = 10, kGridLines = 5, kLargestSide = 256, kTracedSamples = 3;
+constexpr int64_t kAcross = 10, kGridLines = 5, kTracedSamples = 3;
 constexpr size_t kMostRows = 24, kMostGrids = 10;
 
 /// Of a uint8 [H, W, C] image.
-Picture picture_of(const at::Tensor& image) {
-  const auto square = center_crop(image, std::min({image.size(0), image.size(1), kLargestSide})).contiguous();
+Picture picture_of(const at::Tensor& image, int64_t side) {
+  const auto square = center_crop(image, std::min({image.size(0), image.size(1), side})).contiguous();
   const auto* pixels = square.const_data_ptr<uint8_t>();
   return {square.size(0), square.size(1), square.size(2), {pixels, pixels + square.numel()}};
 }
@@ -24,18 +24,21 @@ Picture picture_of(const at::Tensor& image) {
 /// A row's images at its first seed, as far as they are there.
 class Gallery {
  public:
-  explicit Gallery(const Stored& stored)
-      : samples_(stored.record.at("samples")), series_(stored.store.images(stored.record.at("id"))) {
+  Gallery(const Stored& stored, int64_t side)
+      : side_(side),
+        samples_(stored.record.at("samples")),
+        series_(stored.store.images(stored.record.at("id"))) {
     if (stored.record.contains("source")) source_ = open_row(stored.store, stored.record).images;
   }
   [[nodiscard]] bool has(int64_t index) const { return index < samples_ && (source_ || series_.has(index)); }
   Picture operator[](int64_t index) {
     if (!has(index)) return {};
-    return picture_of(source_ ? source_->read(index, 1)[0][0] : series_.read(index, 1).at("images")[0]);
+    return picture_of(source_ ? source_->read(index, 1)[0][0] : series_.read(index, 1).at("images")[0],
+                      side_);
   }
 
  private:
-  int64_t samples_;
+  int64_t side_, samples_;
   Series series_;
   std::unique_ptr<ImageSource> source_;
 };
@@ -43,7 +46,8 @@ class Gallery {
 /// The content and style images behind the samples of a style row.
 class Pairs {
  public:
-  explicit Pairs(const Json& pairs) : contents(pairs.at("contents")), styles(pairs.at("styles")) {
+  Pairs(const Json& pairs, int64_t side)
+      : contents(pairs.at("contents")), styles(pairs.at("styles")), side_(side) {
     try {
       auto content = open_images(pairs.at("content").get<std::string>()),
            style = open_images(pairs.at("style").get<std::string>());
@@ -55,15 +59,16 @@ class Pairs {
   }
   [[nodiscard]] bool found() const { return content_ != nullptr; }
   Picture content(int64_t sample) {
-    return found() ? picture_of(content_->read(sample / styles % contents, 1)[0][0]) : Picture{};
+    return found() ? picture_of(content_->read(sample / styles % contents, 1)[0][0], side_) : Picture{};
   }
   Picture style(int64_t sample) {
-    return found() ? picture_of(style_->read(sample % styles, 1)[0][0]) : Picture{};
+    return found() ? picture_of(style_->read(sample % styles, 1)[0][0], side_) : Picture{};
   }
 
   int64_t contents, styles;
 
  private:
+  int64_t side_;
   std::unique_ptr<ImageSource> content_, style_;
 };
 
@@ -102,7 +107,7 @@ Figure style_grid_figure(const Row& row, Gallery& gallery, Pairs& pairs) {
 }
 
 /// The rows side by side, and then the grids.
-std::vector<Figure> sample_figures(const Rows& set, Remarks& left_out) {
+std::vector<Figure> sample_figures(const Rows& set, int64_t side, Remarks& left_out) {
   std::vector<Figure> figures{{"samples", "Samples",
                                "Each column is one sample index: at one seed, the same noise and the same "
                                "condition in every row. None was picked."}};
@@ -110,7 +115,7 @@ std::vector<Figure> sample_figures(const Rows& set, Remarks& left_out) {
   const Json& first = rows[0]->trials[0].stored->record;
   const auto indices = shown_samples(first);
   std::optional<Pairs> pairs;
-  if (first.contains("pairs")) pairs.emplace(first.at("pairs"));
+  if (first.contains("pairs")) pairs.emplace(first.at("pairs"), side);
   Sheet sheet;
   const auto add_line = [&](const std::string& label, const auto& picture_at) {
     Sheet::Line line{label};
@@ -126,7 +131,7 @@ std::vector<Figure> sample_figures(const Rows& set, Remarks& left_out) {
   for (const Row* row : rows) try {
       if (pairs && !pairs->found())
         left_out.add("the content and style images are no longer where they were", row->name);
-      Gallery gallery(*row->trials[0].stored);
+      Gallery gallery(*row->trials[0].stored, side);
       if (!gallery.has(0)) throw std::runtime_error("the images are not here");
       const std::string& seed = row->trials[0].seed;
       add_line(row->name + (one_seed       ? ""
@@ -144,8 +149,9 @@ std::vector<Figure> sample_figures(const Rows& set, Remarks& left_out) {
 
 class Trace {
  public:
-  explicit Trace(const Stored& stored)
-      : file_(stored.store.root() / stored.record.at("trace").get<std::string>()),
+  Trace(const Stored& stored, int64_t side)
+      : side_(side),
+        file_(stored.store.root() / stored.record.at("trace").get<std::string>()),
         timesteps_(read("timesteps").to(at::kDouble)) {}
 
   [[nodiscard]] int64_t samples() const { return file_.rows("estimates"); }
@@ -185,7 +191,7 @@ class Trace {
       for (const auto& [name, label] : labelled) {
         auto& line = sheet.lines.emplace_back(Sheet::Line{fmt::format("sample {}{}", sample, label)});
         for (const auto& frame : file_.read(name, sample, 1)[0].unbind())
-          line.pictures.push_back(picture_of(frame.dim() == 2 ? heat_map(frame) : frame));
+          line.pictures.push_back(picture_of(frame.dim() == 2 ? heat_map(frame) : frame, side_));
       }
     }
     return sheet;
@@ -214,6 +220,7 @@ class Trace {
     return at::stack({heat, heat.sub(1), heat.sub(2)}, 2).clamp(0, 1).mul(255).round().to(at::kByte);
   }
 
+  int64_t side_;
   Hdf5File file_;
   at::Tensor timesteps_;
 };
@@ -253,12 +260,12 @@ std::vector<int64_t> shown_samples(const Json& record) {
   return indices;
 }
 
-Section samples_section(const Rows& rows) {
+Section samples_section(const Rows& rows, int64_t side) {
   Section section{"Samples"};
   Remarks left_out;
   const auto sets = comparable_sets(rows);
   for (const Rows& set : sets) {
-    auto figures = sample_figures(set, left_out);
+    auto figures = sample_figures(set, side, left_out);
     name_basis(figures[0], *set[0], sets.size());
     std::ranges::copy_if(figures, std::back_inserter(section.figures),
                          [](const Figure& figure) { return !figure.sheet.lines.empty(); });
@@ -267,7 +274,7 @@ Section samples_section(const Rows& rows) {
   return section;
 }
 
-Section traces_section(const Rows& rows) {
+Section traces_section(const Rows& rows, int64_t side) {
   Section section{"Traces"};
   Rows traced = rows;
   std::erase_if(traced, [](const Row* row) { return !row->trials[0].stored->record.contains("trace"); });
@@ -282,7 +289,7 @@ Section traces_section(const Rows& rows) {
        "The size of the guidance at each step, before and after the filter." + spread}};
   Remarks left_out;
   for (const Row* row : traced) try {
-      const Trace trace(*row->trials[0].stored);
+      const Trace trace(*row->trials[0].stored, side);
       const std::string title = fmt::format("{} ({})", row->name, counted(trace.samples(), "sample"));
       for (size_t at = 0; const char* quantity : {"cosine", "norm"}) {
         if (Plot plot = trace.plot(quantity, title); !plot.series.empty())

@@ -105,7 +105,8 @@ class Panel {
     top_ = kMargin + (plot.title.empty() ? 0 : kLineHeight + 2);
     const auto categories = static_cast<double>(plot.y.categories.size());
     y_.length = categories > 0 ? std::max(categories * (kLineHeight + 1), 4 * kLineHeight) : kFrameHeight;
-    label_y_ = top_ + y_.length + 2 * kLineHeight + (slanted_ ? 0.65 * x_.widest_tick() : 0);
+    label_y_ = top_ + y_.length + (plot.x.label.empty() ? 1 : 2) * kLineHeight +
+               (slanted_ ? 0.65 * x_.widest_tick() : 0);
     double x = kPanelWidth;
     height_ = label_y_ + kLineHeight;
     for (const PlotSeries& series : plot.series) {
@@ -113,7 +114,7 @@ class Panel {
       const std::string name = fit_text(series.name, kPanelWidth - kSampleWidth - 3 * kMargin);
       const double width = kSampleWidth + text_width(name) + 2 * kMargin;
       if (x + width > kPanelWidth + kMargin) x = kMargin, height_ += kLineHeight;
-      legend_.push_back({&series, name, x, height_ - kLineHeight + 2});
+      legend_.push_back({&series, name, x, height_ - kLineHeight + 4});
       x += width;
     }
   }
@@ -128,7 +129,8 @@ class Panel {
            1 - top_ / height());
     plwind(x_.from, x_.to, y_.from, y_.to);
     draw_frame();
-    for (const PlotSeries& series : plot_.series) draw_series(series);
+    for (const PlotSeries& series : plot_.series) draw_lines(series);
+    for (const PlotSeries& series : plot_.series) draw_marks(series);
   }
 
  private:
@@ -189,6 +191,18 @@ class Panel {
     pllsty(1);
   }
 
+  /// How far aside a point goes, so that the intervals of several series at one x can all be seen.
+  [[nodiscard]] double dodge(const PlotSeries& own, const PlotPoint& point) const {
+    if (own.style == PlotSeries::Style::kCurve || !std::isnan(point.left) || std::isnan(point.low)) return 0;
+    double before = 0, all = 0;
+    for (const PlotSeries& series : plot_.series) {
+      if (std::ranges::count(series.points, point.x, &PlotPoint::x) == 0) continue;
+      before += &series < &own ? 1 : 0;
+      ++all;
+    }
+    return (before - (all - 1) / 2) * std::min(5.0, 18 / all) * x_.per_point();
+  }
+
   /// The series' unbroken stretches, in PLplot's coordinates. Intervals end at the frame.
   [[nodiscard]] std::vector<std::vector<PlotPoint>> stretches(const PlotSeries& series) const {
     const auto end = [](const Scale& scale, double value, double point) {
@@ -198,7 +212,7 @@ class Panel {
     };
     std::vector<std::vector<PlotPoint>> all(1);
     for (const PlotPoint& point : series.points) {
-      const double x = x_.place(point.x), y = y_.place(point.y);
+      const double x = x_.place(point.x) + dodge(series, point), y = y_.place(point.y);
       if (std::isfinite(x) && std::isfinite(y)) {
         all.back().push_back({x, y, end(y_, point.low, y), end(y_, point.high, y), end(x_, point.left, x),
                               end(x_, point.right, x)});
@@ -223,7 +237,15 @@ class Panel {
     }
   }
 
-  void draw_series(const PlotSeries& series) const {
+  void draw_marks(const PlotSeries& series) const {
+    const int look = choose(series);
+    for (const auto& points : stretches(series)) {
+      if (series.style == PlotSeries::Style::kCurve && points.size() > 1) continue;
+      for (const PlotPoint& point : points) draw_mark(look, point.x, point.y, x_.per_point(), y_.per_point());
+    }
+  }
+
+  void draw_lines(const PlotSeries& series) const {
     const int look = choose(series);
     const bool curve = series.style == PlotSeries::Style::kCurve;
     for (const auto& points : stretches(series)) {
@@ -235,7 +257,6 @@ class Panel {
         if (curve && points.size() > 1) continue;
         if (point.low != point.high) pljoin(point.x, point.low, point.x, point.high);
         if (point.left != point.right) pljoin(point.left, point.y, point.right, point.y);
-        draw_mark(look, point.x, point.y, x_.per_point(), y_.per_point());
       }
       plwidth(1.4);
       if (series.style != PlotSeries::Style::kMarks && points.size() > 1)

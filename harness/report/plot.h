@@ -12,6 +12,7 @@ namespace ballast {
 
 inline constexpr double kAbsent = std::numeric_limits<double>::quiet_NaN();
 
+/// Points of several series at one x are set slightly apart if they have intervals.
 /// A point that is not finite, or not positive on a logarithmic axis, leaves a gap.
 struct PlotPoint {
   double x = 0, y = 0;

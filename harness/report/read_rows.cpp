@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <set>
+#include <sstream>
 
 #include "formats/error.h"
 #include "harness/report/metric_facts.h"
@@ -44,7 +45,7 @@ std::string without_axis(std::string name, const Json& record, const std::string
 Facts provenance_of(const Json& record) {
   Facts facts;
   for (const char* key : {"id", "samples", "batch", "extractor", "extractor_sha256", "reference_sha256",
-                          "reference_images", "protocol", "source_sha256"})
+                          "reference_images", "protocol", "source_sha256", "device_seconds"})
     add_facts(facts, key, record.value(key, Json()));
   add_facts(facts, "scored", part_of(record, "provenance"));
   std::map<std::string, std::vector<std::string>> origins;
@@ -138,8 +139,10 @@ Row pool_seeds(std::vector<Row> seeds) {
   pooled.metrics.clear();
   std::map<std::string, std::vector<Interval>> figures;
   std::set<std::string> codes;
+  std::vector<std::string> runs;
   for (Row& seed : seeds) {
     codes.insert(seed.trials[0].provenance["sampled.sampling_code"]);
+    add_once(runs, seed.run);
     pooled.trials.push_back(seed.trials[0]);
     if (pooled.doubt.empty()) pooled.doubt = seed.doubt;
     for (const auto& note : seed.notes) add_once(pooled.notes, note);
@@ -148,20 +151,47 @@ Row pool_seeds(std::vector<Row> seeds) {
   for (const auto& [metric, intervals] : figures) {
     if (intervals.size() == seeds.size()) pooled.metrics[metric] = pool(intervals, 1 - kRisk);
   }
+  pooled.run = fmt::format("{}", fmt::join(runs, " + "));
   if (codes.size() > 1) pooled.notes.emplace_back("the seeds were sampled by different code");
   return pooled;
 }
 
+void keep_only(std::vector<Row>& rows, const std::vector<std::string>& only) {
+  const auto method_of = [](const Row& row) {
+    return part_of(row.trials[0].stored->record, "sweep").value("method", row.name);
+  };
+  std::vector<std::string> methods, chosen;
+  for (const Row& row : rows) add_once(methods, method_of(row));
+  const auto exists = [&](const std::string& name) {
+    return std::ranges::count(methods, name) + std::ranges::count(rows, name, &Row::name) > 0;
+  };
+  for (const std::string& typed : only) {
+    std::istringstream parts(typed);
+    for (std::string name; std::getline(parts >> std::ws, name, exists(typed) ? '\n' : ',');) {
+      if (!exists(name))
+        throw InputError("--only: there is no row '{}'; the rows are {}", name, fmt::join(methods, ", "));
+      chosen.push_back(name);
+    }
+  }
+  std::erase_if(rows, [&](const Row& row) {
+    return std::ranges::count(chosen, row.name) + std::ranges::count(chosen, method_of(row)) == 0;
+  });
+}
+
 /// Tells apart rows of one name, and bases of one description.
 void make_distinct(std::vector<Row>& rows) {
-  std::map<std::string, int> uses;
+  std::set<std::string> names, clashing;
   std::map<std::string, std::set<std::string>> keys;
-  for (const Row& row : rows) ++uses[row.name], keys[row.basis.description].insert(row.basis.key);
+  for (const Row& row : rows) {
+    if (!names.insert(row.name).second) clashing.insert(row.series);
+    keys[row.basis.description].insert(row.basis.key);
+  }
+  names.clear();
   for (Row& row : rows) {
-    if (uses[row.name] > 1) {
-      row.name += " in " + row.run;
-      row.series += " in " + row.run;
-    }
+    std::string suffix = clashing.contains(row.series) ? " in " + row.run : "";
+    while (!names.insert(row.name + suffix).second) suffix += "'";
+    row.name += suffix;
+    row.series += suffix;
     if (keys[row.basis.description].size() > 1) {
       Facts& facts = row.trials[0].provenance;
       row.basis.description += fmt::format("; SHA-256 of the reference {:.8}, of the extractor {:.8}",
@@ -173,33 +203,28 @@ void make_distinct(std::vector<Row>& rows) {
 }  // namespace
 
 std::vector<Row> read_rows(const std::vector<fs::path>& runs, const std::vector<std::string>& only) {
-  std::vector<std::vector<Row>> pools;
+  std::vector<Row> seeds;
   std::set<fs::path> seen;
-  std::set<std::string> unmatched(only.begin(), only.end());
-  std::vector<std::string> names;
   for (const fs::path& run : runs) try {
       const Store store = Store::open(run);
       if (!seen.insert(fs::canonical(run)).second) continue;
-      for (const Json& record : store.records()) {
-        const std::string name = record.at("name"), method = part_of(record, "sweep").value("method", name);
-        add_once(names, method);
-        if (!only.empty() && std::ranges::count(only, name) + std::ranges::count(only, method) == 0) continue;
-        unmatched.erase(name);
-        unmatched.erase(method);
-        Row row = read_row(store, record);
-        const auto home = std::ranges::find_if(pools, [&](const auto& seeds) {
-          return is_another_seed(seeds, row) && pooled_name(seeds[0]) == pooled_name(row);
-        });
-        (home == pools.end() ? pools.emplace_back() : *home).push_back(std::move(row));
-      }
+      for (const Json& record : store.records()) seeds.push_back(read_row(store, record));
     } catch (const Json::exception& error) {
       throw InputError("{} holds a record that Ballast did not write: {}", (run / "run.json").string(),
                        error.what());
     }
-  if (!unmatched.empty())
-    throw InputError("there is no row '{}'; the rows are {}", *unmatched.begin(), fmt::join(names, ", "));
+  if (!only.empty()) keep_only(seeds, only);
+
   std::vector<Row> rows;
-  std::ranges::transform(pools, std::back_inserter(rows), pool_seeds);
+  for (const auto& namesakes : group_by(seeds, pooled_name)) {
+    std::vector<std::vector<Row>> pools;
+    for (const Row& row : namesakes) {
+      const auto home =
+          std::ranges::find_if(pools, [&](const auto& pool) { return is_another_seed(pool, row); });
+      (home == pools.end() ? pools.emplace_back() : *home).push_back(row);
+    }
+    std::ranges::transform(pools, std::back_inserter(rows), pool_seeds);
+  }
   make_distinct(rows);
   return rows;
 }

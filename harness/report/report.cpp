@@ -9,12 +9,14 @@
 #include "harness/report/stored.h"
 #include "harness/report/wording.h"
 #include "harness/run/display.h"
-#include "harness/store/series.h"
 
 namespace ballast::report {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// In pixels. The page has to stay small enough to send.
+constexpr int64_t kSampleSideOnPage = 128, kFrameSideOnPage = 84, kSideInFiles = 256;
 
 Rows addresses_of(const std::vector<Row>& rows) {
   Rows all;
@@ -48,21 +50,20 @@ class Report {
 
   [[nodiscard]] const Rows& rows() const { return rows_; }
 
-  std::string text(ReportFormat format, bool effects = false) {
+  [[nodiscard]] std::string text(ReportFormat format, bool effects = false) const {
     if (format == ReportFormat::kCsv)
       return effects ? effects_as_csv(ablations_) : rows_as_csv(rows_, results_);
-    if (format == ReportFormat::kHtml) return to_html(illustrated());
+    if (format == ReportFormat::kHtml) return to_html(illustrated(kSampleSideOnPage, kFrameSideOnPage));
     return format == ReportFormat::kLatex ? to_latex(document_) : to_markdown(document_);
   }
 
   /// With all that takes more than the records and results.
-  const Document& illustrated() {
-    if (illustrated_.sections.empty()) {
-      illustrated_ = document_;
-      for (const auto section_of : {charts_section, samples_section, traces_section, provenance_section})
-        illustrated_.sections.push_back(section_of(rows_));
-    }
-    return illustrated_;
+  [[nodiscard]] Document illustrated(int64_t sample_side, int64_t frame_side) const {
+    Document document = document_;
+    document.sections.insert(document.sections.end(),
+                             {charts_section(rows_), samples_section(rows_, sample_side),
+                              traces_section(rows_, frame_side), provenance_section(rows_)});
+    return document;
   }
 
  private:
@@ -70,7 +71,7 @@ class Report {
   Rows rows_;
   Results results_;
   Ablations ablations_;
-  Document document_, illustrated_;
+  Document document_;
 };
 
 ReportFormat format_of(const fs::path& output) {
@@ -123,60 +124,6 @@ void write_figures(const Document& document, const fs::path& folder, PlotFormat 
   }
 }
 
-/// Leaves of each absolute path only its last name.
-void drop_folders(Json& json) {
-  if (json.is_string() && json.get<std::string>().starts_with('/'))
-    json = fs::path(json.get<std::string>()).filename();
-  if (!json.is_structured()) return;
-  for (Json& part : json) drop_folders(part);
-}
-
-/// Copies what the figures show of a trial, and returns its record.
-Json copy_trial(const Stored& stored, const Store& copy) {
-  Json record = stored.record;
-  drop_folders(record);
-  record["name"] = stored.record.at("name");
-  if (stored.estimates.empty()) return record;
-  const std::string id = record.at("id");
-  fs::create_directories(copy.images(id));
-  Scores scores;
-  for (const auto& [metric, figures] : record.at("metrics").items())
-    scores.estimates.push_back(stored.estimates.at(metric));
-  copy.write_result(record, scores);
-
-  Series images(stored.store.images(id));
-  std::vector<Arrays> shown;
-  for (const int64_t index : shown_samples(record)) {
-    if (images.has(index)) shown.push_back(images.read(index, 1));
-  }
-  if (!shown.empty() && Series::file_count(copy.images(id)) == 0)
-    write_shard(copy.images(id), concatenate(shown), *images.origins().begin());
-  if (const fs::path trace = stored.store.root() / record.value("trace", ""); fs::is_regular_file(trace)) {
-    record["trace"] = (copy.row_folder(id) / trace.filename()).lexically_relative(copy.root());
-    fs::copy_file(trace, copy.row_folder(id) / trace.filename(), fs::copy_options::overwrite_existing);
-  }
-  return record;
-}
-
-void write_records(const Rows& rows, const Store& copy) {
-  Json records = Json::array();
-  for (const Row* row : rows) {
-    for (const Trial& trial : row->trials) records.push_back(copy_trial(*trial.stored, copy));
-    if (!row->metrics.contains("fid")) continue;
-    try {
-      Json& first = records[records.size() - row->trials.size()];
-      Json curve = Json::array();
-      for (const PlotPoint& point : fid_by_samples(*row))
-        curve.push_back({static_cast<int64_t>(point.x), point.y, point.low, point.high});
-      first["fid_by_samples"] = curve;
-    } catch (const std::runtime_error& error) {
-      fmt::print(stderr, "note: {}: FID against sample count is left out, since {}\n", row->name,
-                 error.what());
-    }
-  }
-  copy.update_records(records);
-}
-
 }  // namespace
 }  // namespace ballast::report
 
@@ -193,18 +140,19 @@ int report_command(const ReportOptions& options) {
     throw InputError("--effects is for CSV; the other formats always hold the effects");
   report::check_destinations(options);
 
-  report::Report made(options.runs, options.only);
+  const report::Report made(options.runs, options.only);
   if (prints) print(made.text(formats[0], options.effects));
   for (size_t at = 0; const auto& output : options.outputs)
     report::save(output, made.text(formats[at++], options.effects));
   if (!options.figures.empty())
-    report::write_figures(made.illustrated(), options.figures, options.figure_format);
+    report::write_figures(made.illustrated(report::kSideInFiles, report::kSideInFiles), options.figures,
+                          options.figure_format);
   if (!options.records.empty()) report::write_records(made.rows(), Store(options.records));
   return 0;
 }
 
 void write_reports(const Store& store) {
-  report::Report made({store.root()}, {});
+  const report::Report made({store.root()}, {});
   write_file(store.root() / "report.md", made.text(ReportFormat::kMarkdown));
   write_file(store.root() / "report.tex", made.text(ReportFormat::kLatex));
 }

@@ -16,7 +16,7 @@ Estimate mean_estimate(const Rows& rows, size_t trial, const std::string& metric
   for (const Row* row : rows) {
     const Estimate& own = row->trials[trial].stored->estimates.at(metric);
     mean.value += own.value / count;
-    mean.resolution = std::max(mean.resolution, own.resolution / count);
+    mean.resolution = std::max(mean.resolution, own.resolution);
     mean.influence =
         mean.influence.defined() ? mean.influence.add(own.influence, 1 / count) : own.influence.div(count);
   }

@@ -17,4 +17,7 @@ struct Stored {
 /// The samples that stand side by side in a report.
 std::vector<int64_t> shown_samples(const Json& record);
 
+/// Makes `copy` a run with the rows' records, results, traces and shown samples, and no path of this machine.
+void write_records(const Rows& rows, const Store& copy);
+
 }  // namespace ballast::report

@@ -121,15 +121,15 @@ void add_lines(Table& table, const std::string& label, const std::vector<std::pa
 void add_reading_notes(Table& table, const Layout& layout) {
   bool bold = false, gaps = false, unlike_papers = false;
   for (const Line& line : table.lines) bold = bold || std::ranges::any_of(line.cells, &Cell::bold);
+  Remarks bases;
+  bool costs = false;
   for (const Block& block : layout.blocks) {
-    if (block.first_done)
-      table.notes.push_back(sentence((block.heading.empty() ? "" : block.heading + ": ") +
-                                     block.first_done->basis.description));
-    if (std::ranges::count(block.metrics, kCostMetric) > 0) {
-      if (const auto devices = distinct_facts(block.rows(), "sampled.device"); !devices.empty())
-        table.notes.push_back("Seconds are those of one rank, on " + listed(devices) + ".");
-    }
+    if (block.first_done) bases.add(block.first_done->basis.description, block.heading);
+    costs = costs || std::ranges::count(block.metrics, kCostMetric) > 0;
   }
+  bases.append_to(table.notes, layout.blocks.size());
+  if (const auto devices = distinct_facts(layout.rows, "sampled.device"); costs && !devices.empty())
+    table.notes.push_back("Seconds are those of one rank, on " + listed(devices) + ".");
   for (const Row* row : layout.rows) {
     if (!row->done() || row->published.empty()) continue;
     gaps = true;
@@ -155,8 +155,9 @@ void add_row_notes(Table& table, const Layout& layout) {
         undone.add(row->state + (row->reason.empty() ? "" : ": " + row->reason), name);
         continue;
       }
-      if (!row->doubt.empty()) doubts.add("the scale " + row->doubt + ", which * marks", name);
-      if (row->trials.size() > 1) of_done.add(fmt::format("the mean of {} seeds", row->trials.size()), name);
+      if (!row->doubt.empty()) doubts.add("the scale " + row->doubt + " (§)", name);
+      if (row->trials.size() > 1)
+        of_done.add(fmt::format("each figure is the mean of {} seeds", row->trials.size()), name);
       for (const auto& note : row->notes) of_done.add(note, name);
     }
   }
@@ -183,7 +184,7 @@ Table make_table(const Layout& layout, Results& results) {
       for (size_t line = 0; line < layout.labels.size(); ++line) {
         const Row* row = block.by_line.contains(line) ? block.by_line.at(line) : nullptr;
         Cell cell = measured_cell(row, metric, results.bold.contains({row, metric}));
-        if (row && row->done() && !row->doubt.empty() && row->metrics.contains(metric)) cell.text += "*";
+        if (row && row->done() && !row->doubt.empty() && row->metrics.contains(metric)) cell.text += "§";
         by_label[line].emplace_back(cell, published_cell(row, metric));
         by_measure.back().push_back(by_label[line].back());
       }

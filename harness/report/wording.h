@@ -52,6 +52,14 @@ inline std::string counted(size_t count, const std::string& noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+/// A note that starts with fid or sfid gets that metric's own spelling.
+inline std::string capitalised(std::string text) {
+  const std::string word = text.substr(0, text.find(' '));
+  if (word.ends_with("fid")) return text.replace(0, word.size(), heading_of(word));
+  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
+}
+
 inline std::string sentence(const std::string& text) { return text.ends_with('.') ? text : text + "."; }
 
 /// Texts in order of first appearance, each with the names that it was said of.
@@ -65,8 +73,7 @@ class Remarks {
   /// The names are left out of what holds for all `count` of them.
   void append_to(std::vector<std::string>& notes, size_t count = 0) const {
     for (const auto& [text, names] : entries_)
-      notes.push_back(
-          sentence((names.size() == count ? std::string("All rows") : listed(names)) + ": " + text));
+      notes.push_back(sentence(names.size() == count ? capitalised(text) : listed(names) + ": " + text));
   }
 
  private:
