@@ -24,19 +24,18 @@ DEVICE = "cuda" if GPU else "cpu"
 
 def build(model: str, mode: str) -> list[torch.nn.Module]:
     with torch.device(DEVICE):
-        nets = peer_networks.fashion() if model == "fashion" else peer_networks.imagenet(int(model[3:]), GPU)
+        nets = peer_networks.build(model, GPU)
     for net in nets:
         net.eval().requires_grad_(mode == "stock")
         for weight in net.parameters():
             if not weight.any():
                 torch.nn.init.normal_(weight, std=0.01)
-        if net.dtype == torch.float16:
+        if hasattr(net, "convert_to_fp16") and net.dtype == torch.float16:
             net.convert_to_fp16()
         if mode in COMPILED:
             net.to(memory_format=torch.channels_last)
         if mode != "stock" and GPU:
-            net.half().dtype = torch.float16
-            net.time_embed.register_forward_pre_hook(lambda _, args: (args[0].half(),))
+            peer_networks.to_half(net)
     if mode != "stock":
         peer_networks.tune_classes()
     if mode == "expert":
@@ -45,8 +44,8 @@ def build(model: str, mode: str) -> list[torch.nn.Module]:
 
 
 def make_step(model: str, mode: str, batch: int) -> Callable[[], torch.Tensor]:
-    denoiser, classifier = build(model, mode)
-    channels, size = (1, 28) if model == "fashion" else (3, int(model[3:]))
+    denoiser, classifier, *vae = build(model, mode)
+    channels, size = {"fashion": (1, 28), "dit256": (4, 32)}.get(model) or (3, int(model[3:]))
     x = torch.randn(batch, channels, size, size, device=DEVICE)
     if mode in COMPILED:
         x = x.contiguous(memory_format=torch.channels_last)
@@ -55,6 +54,8 @@ def make_step(model: str, mode: str, batch: int) -> Callable[[], torch.Tensor]:
 
     def log_probability(x: torch.Tensor) -> torch.Tensor:
         clean = (3.5 * x - 3.4 * denoiser(x.to(dtype), t, y)[:, :channels].float()).to(dtype)
+        if vae:
+            clean = vae[0].decode(clean / 0.18215).sample
         return classifier(clean, 0 * t).float().log_softmax(-1).gather(1, y[:, None]).sum()
 
     forward = torch.compile(log_probability) if mode in COMPILED else log_probability
@@ -82,7 +83,7 @@ def time_peer(model: str, mode: str, batch: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["fashion", "adm64", "adm128", "adm256"])
+    parser.add_argument("model", choices=["fashion", "adm64", "adm128", "adm256", "dit256"])
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--steps", default="10", help="in each of Ballast's timed trajectories")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=["stock", "tuned", "expert"])

@@ -1,4 +1,7 @@
-"""The published networks, built by the authors' `guided_diffusion` package, which must be on PYTHONPATH."""
+"""The published networks, built by their authors' code, which must be on PYTHONPATH.
+
+That is `guided_diffusion`, and for DiT its repository's `models` and `diffusers`.
+"""
 
 import math
 from typing import Any
@@ -23,8 +26,25 @@ def imagenet(size: int, fp16: bool) -> list[torch.nn.Module]:
     denoiser, _ = script_util.create_model_and_diffusion(
         **script_util.model_and_diffusion_defaults() | flags | BLOCKS | ADM[size]
     )
+    return [denoiser, classifier(size, fp16)]
+
+
+def classifier(size: int, fp16: bool) -> torch.nn.Module:
     changes = dict(image_size=size, classifier_depth=4 if size == 64 else 2, classifier_use_fp16=fp16)
-    return [denoiser, script_util.create_classifier(**script_util.classifier_defaults() | changes)]
+    return script_util.create_classifier(**script_util.classifier_defaults() | changes)
+
+
+def dit(fp16: bool) -> list[torch.nn.Module]:
+    from diffusers import AutoencoderKL
+    from models import DiT_XL_2
+
+    vae = AutoencoderKL(
+        down_block_types=["DownEncoderBlock2D"] * 4,
+        up_block_types=["UpDecoderBlock2D"] * 4,
+        block_out_channels=[128, 256, 512, 512],
+        layers_per_block=2,
+    )
+    return [DiT_XL_2(input_size=32), classifier(256, fp16), vae]
 
 
 def fashion() -> list[torch.nn.Module]:
@@ -36,6 +56,22 @@ def fashion() -> list[torch.nn.Module]:
             28, 1, 32, 10, 1, (4,), channel_mult=(1, 1, 2), num_head_channels=32, pool="attention", **BLOCKS
         ),
     ]
+
+
+def build(model: str, fp16: bool) -> list[torch.nn.Module]:
+    """The denoiser, the classifier, and any decoder."""
+    if model == "fashion":
+        return fashion()
+    return dit(fp16) if model == "dit256" else imagenet(int(model[3:]), fp16)
+
+
+def to_half(net: Any) -> None:
+    net.half()
+    if hasattr(net, "time_embed"):
+        net.dtype = torch.float16
+    embedding = net.t_embedder.mlp if hasattr(net, "t_embedder") else getattr(net, "time_embed", None)
+    if embedding:
+        embedding.register_forward_pre_hook(lambda _, args: (args[0].half(),))
 
 
 def tune_classes() -> None:

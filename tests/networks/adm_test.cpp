@@ -5,7 +5,7 @@
 
 #include "formats/error.h"
 #include "networks/ops/pullback.h"
-#include "tests/support/support.h"
+#include "tests/networks/golden.h"
 
 namespace ballast::test {
 namespace {
@@ -22,21 +22,21 @@ const AdmConfig kPlain{.image_size = 64,
                        .scale_shift = false,
                        .resampling = Resampling::kConvolution};
 
-at::Tensor thinned(const at::Tensor& values) {
-  const int64_t step = values.numel() > 65536 ? 61 : values.numel() > 8192 ? 7 : 1;
-  return values.flatten().slice(0, 0, values.numel(), step);
+at::Tensor output_of(const AdmConfig& config, bool is_classifier, const Weights& weights,
+                     const at::Tensor& x) {
+  const auto timesteps = at::full({x.size(0)}, 500.0, x.device()),
+             labels = at::full({x.size(0)}, 207, x.options().dtype(at::kLong));
+  return is_classifier ? Classifier(config, weights)(x, timesteps).logits
+                       : UNet(config, weights)(x, timesteps, labels);
 }
 
-/// The output and the input gradient, for the golden files' input.
-Tensors evaluate(const AdmConfig& config, bool is_classifier, const Weights& weights, int64_t batch = 1) {
+/// The output and the input gradient.
+Tensors evaluate(const AdmConfig& config, bool is_classifier, const Weights& weights, int64_t batch) {
   const auto device = weights.placement().device;
   const auto x = pattern("input", {batch, config.channels, config.image_size, config.image_size})
                      .to(device)
                      .requires_grad_();
-  const auto timesteps = at::full({batch}, 500.0, device),
-             labels = at::full({batch}, 207, x.options().dtype(at::kLong));
-  const auto output = is_classifier ? Classifier(config, weights)(x, timesteps).logits
-                                    : UNet(config, weights)(x, timesteps, labels);
+  const auto output = output_of(config, is_classifier, weights, x);
   return {output, pull_back(output, pattern("cotangent", output.sizes()).to(device), x)};
 }
 
@@ -47,24 +47,12 @@ TEST_P(Golden, MatchesTheAuthorsCode) {
   const bool is_classifier = classifier_presets().contains(name);
   const auto& config =
       name == "adm_plain" ? kPlain : (is_classifier ? classifier_presets() : denoiser_presets()).at(name);
-  const auto state = formula_weights(name);
-  ASSERT_EQ(describe_misfit(state, is_classifier ? layout_of<Classifier>(config) : layout_of<UNet>(config)),
-            "");
-  const auto golden = read_checkpoint(golden_path("networks/" + name + ".safetensors"));
-  configure_arithmetic(true);
-
-  for (const auto device : devices()) {
-    std::vector<std::pair<Placement, double>> cases{{{device}, 1e-4}};
-    if (config.image_size == 64) cases.push_back({{.device = device, .frozen = false}, 1e-4});
-    if (device.is_cuda())
-      cases.insert(cases.end(), {{{device, at::kHalf}, 1e-2}, {{device, at::kBFloat16}, 3e-2}});
-    for (const auto& [placement, allowed] : cases) {
-      SCOPED_TRACE(testing::Message() << device << " " << placement.dtype << " frozen " << placement.frozen);
-      const auto result = evaluate(config, is_classifier, Weights(state, placement));
-      EXPECT_LT(relative_error(thinned(result[0]), golden.at("output")), allowed);
-      EXPECT_LT(relative_error(thinned(result[1]), golden.at("gradient")), allowed);
-    }
-  }
+  expect_golden(name, formula_weights(name),
+                is_classifier ? layout_of<Classifier>(config) : layout_of<UNet>(config),
+                {config.channels, config.image_size, config.image_size}, config.image_size == 64,
+                [&](const Weights& weights, const at::Tensor& x) {
+                  return output_of(config, is_classifier, weights, x);
+                });
 }
 
 INSTANTIATE_TEST_SUITE_P(Adm, Golden,
