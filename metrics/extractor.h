@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "networks/script.h"
+
 namespace ballast {
 
 /// What an extractor sees in N images, each float32 [N, width]. `spatial` and `logits` may be undefined.
@@ -28,9 +30,7 @@ class Extractor {
   [[nodiscard]] virtual int64_t judged_classes() const { return 0; }
 };
 
-std::vector<std::string> extractor_names();
-
-std::unique_ptr<Extractor> load_extractor(const std::string& name, const std::filesystem::path& weights,
-                                          at::Device device);
+/// `name` is inception, fashion, dinov2 or script. Only the last reads `input`.
+std::unique_ptr<Extractor> load_extractor(const std::string& name, const std::filesystem::path& weights, at::Device device, const ScriptInput& input = {});
 
 }  // namespace ballast

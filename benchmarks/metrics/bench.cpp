@@ -27,7 +27,7 @@ struct Arguments {
   std::string device = "cpu", reference, samples, extractor, weights, images, out;
   int repeats = 1;
   int64_t block = 0, batch = 0;
-  bool adm = false, half = false, channels_first = false;
+  bool adm = false, half = false;
 };
 
 /// The best time of `work`, which must end with its result on the CPU.
@@ -64,7 +64,7 @@ json extract(const Arguments& given) {
   const at::Device device(given.device);
   const InceptionOptions options{
       .type = given.half ? at::kHalf : at::kFloat,
-      .layout = given.channels_first ? at::MemoryFormat::Contiguous : at::MemoryFormat::ChannelsLast,
+      
       .batch = given.batch};
   const auto extractor = given.extractor == "inception"
                              ? make_inception(read_checkpoint(given.weights), given.weights, device, options)
@@ -113,7 +113,7 @@ int main(int argc, char** argv) try {
   extract->add_option("out", given.out)->required();
   extract->add_option("--batch", given.batch);
   extract->add_flag("--half", given.half);
-  extract->add_flag("--channels-first", given.channels_first);
+  
   CLI11_PARSE(app, argc, argv);
 
   // As in a rank of `ballast`: freed memory is kept, and cuDNN tries its kernels.

@@ -138,7 +138,7 @@ def compare_extraction(options: argparse.Namespace, folder: Path) -> None:
     for tf32 in (False, True) if on_gpu else (False,):
         torch.backends.cudnn.allow_tf32 = tf32
         show("torch-fidelity" + ", TF32" * tf32, *best_of(2, work))
-    for flags in [[], ["--channels-first"], ["--half"]] if on_gpu else [[]]:
+    for flags in [[], ["--half"]] if on_gpu else [[]]:
         arguments = [
             "--device",
             options.device,

@@ -85,6 +85,11 @@ struct MapSize {
   int64_t channels, side;
 };
 
+/// Without tensor cores, cuDNN is a fifth faster with the channels first.
+at::MemoryFormat layout_on(at::Device device) {
+  return device.is_cuda() ? at::MemoryFormat::Contiguous : at::MemoryFormat::ChannelsLast;
+}
+
 /// Folds the batch norms into the convolutions, and notes each tensor that it asks for.
 class Freezer {
  public:
@@ -151,7 +156,7 @@ class Freezer {
 
   [[nodiscard]] FrozenConvolution place(const at::Tensor& weight, const at::Tensor& bias,
                                         FrozenConvolution::Shape shape, MapSize input) const {
-    return {weight.to(device_, options_.type, false, false, options_.layout),
+    return {weight.to(device_, options_.type, false, false, layout_on(device_)),
             bias.to(device_, options_.type),
             shape,
             {options_.batch, input.channels, input.side, input.side}};
@@ -186,7 +191,7 @@ class Inception final : public BatchedExtractor {
  private:
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
     auto x = resize_axis(resize_axis(images, 3), 2).sub_(128).div_(128).to(options_.type);
-    x = x.expand({-1, 3, -1, -1}).contiguous(options_.layout);
+    x = x.expand({-1, 3, -1, -1}).contiguous(layout_on(x.device()));
     Activations result;
     for (const auto& stage : stages_) {
       x = stage(x);

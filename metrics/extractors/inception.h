@@ -8,7 +8,6 @@ namespace ballast {
 /// How the network is run. Only `type` changes the features by more than float32 rounding.
 struct InceptionOptions {
   at::ScalarType type = at::kFloat;
-  at::MemoryFormat layout = at::MemoryFormat::ChannelsLast;
   int64_t batch = 0;  ///< 0 suits the device.
 };
 
