@@ -39,8 +39,8 @@ void time_sweep(Job& job, const ExperimentChoice& choice, const Store& store, do
   const Stopwatch watch;
   const Experiment experiment = load_experiment(choice);
   const Json records = Json::parse(
-      job.world.from_leader([&] { return to_text(enter_rows(experiment, store, job.binding, {})); }));
-  const auto rows = planned_rows(experiment, records, store);
+      job.world.from_leader([&] { return to_text(enter_rows(experiment.rows, store, job.binding, {})); }));
+  const auto rows = planned_rows(experiment.rows, records, store);
   Sleeper sleeper(batch_seconds * (job.world.rank() + 1 == job.world.size() ? 3 : 1));
   std::atomic<size_t> most_files = 0;
   const auto count_files = [&](const Json&) {

@@ -14,7 +14,8 @@ function(hash_code result)
   set(${result} ${hash} PARENT_SCOPE)
 endfunction()
 
-hash_code(SAMPLING networks/* sampler/* harness/run/workshop.cpp)
+hash_code(SAMPLING networks/* sampler/* harness/run/workshop.cpp harness/run/models.cpp
+          harness/run/network_cache.cpp harness/run/guide_images.cpp)
 hash_code(EXTRACTION networks/* metrics/extractors/* metrics/full_precision.* formats/*_codec.* formats/pixel_values.*)
 
 set(COMMIT unknown)

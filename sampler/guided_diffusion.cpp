@@ -1,61 +1,67 @@
 #include "sampler/guided_diffusion.h"
 
-#include <ATen/DeviceAccelerator.h>
-#include <ATen/ops/tensor.h>
-#include <c10/core/Event.h>
+#include <cmath>
 
-#include <deque>
-
-#include "sampler/trajectory.h"
+#include "sampler/baselines.h"
+#include "sampler/plug_and_play.h"
 
 namespace ballast {
 namespace {
 
-/// Keeps the host a few steps ahead of a GPU: enough that the GPU never waits, and few enough that an
-/// observer can stop a batch within a second.
-class Pacer {
- public:
-  void step_queued(at::Device device) {
-    constexpr size_t kStepsAhead = 4;
-    if (device.is_cpu()) return;
-    queued_.emplace_back(device.type()).record(at::accelerator::getCurrentStream(device.index()));
-    if (queued_.size() <= kStepsAhead) return;
-    queued_.front().synchronize();
-    queued_.pop_front();
-  }
+using Kind = Technique::Kind;
 
- private:
-  std::deque<c10::Event> queued_;
-};
+Probed take_pass(Walk& walk, const Probes& probes, Draw noise) {
+  switch (walk.process.technique.kind) {
+    case Kind::kFreedom:
+      return freedom_pass(walk, probes, noise);
+    case Kind::kUniversal:
+      return universal_pass(walk, probes, noise);
+    case Kind::kDps:
+      return dps_pass(walk, probes, noise);
+    case Kind::kTfg:
+      return tfg_pass(walk, probes, noise);
+    default:
+      Probed probed = walk.probe(probes.step, walk.x());
+      walk.advance(probed, noise);
+      return probed;
+  }
+}
+
+void denoise(Walk& walk, const Probes& probes, const Observer& observe) {
+  for (size_t step = 0; step < walk.process.schedule.size(); ++step) {
+    walk.begin_step(step);
+    const Level& level = walk.level();
+    for (int pass = 1; pass < walk.process.technique.passes_at(level); ++pass) {
+      walk.show(observe, take_pass(walk, probes, walk.extra_draw()), false);
+      walk.x()
+          .mul_(std::sqrt(1 - level.beta()))
+          .add_(walk.trajectory.draw(walk.extra_draw()), std::sqrt(level.beta()));
+    }
+    walk.show(observe, take_pass(walk, probes, walk.own_draw()), true);
+  }
+}
 
 }  // namespace
 
-GuidedDiffusion::GuidedDiffusion(Process process, Probe probe, at::Device device)
-    : process_(std::move(process)), probe_(std::move(probe)) {
-  std::vector<float> levels;
-  for (const Level& level : process_.schedule) {
-    const auto estimate = estimate_weights(level, process_.prediction, false);
-    levels.insert(levels.end(), {static_cast<float>(level.timestep), estimate.from_x, estimate.from_output});
-  }
-  levels_ = at::tensor(levels).view({-1, 3}).to(device);
+Probes make_probes(const Process& process, const Denoiser& denoiser, Guide guide, Guidance guidance) {
+  const Kind kind = process.technique.kind;
+  if (kind == Kind::kTfg) guide = smoothed(std::move(guide));
+  Guide in_step = guide;
+  if (kind == Kind::kPlugAndPlay) in_step = noise_matching_guide();
+  if ((kind == Kind::kDps || kind == Kind::kTfg) && process.clamp)
+    in_step = seen_through([](const at::Tensor& estimate) { return estimate.clamp(-1, 1); }, guide);
+  return {make_probe(denoiser, in_step, guidance), make_guide_probe(guide),
+          make_probe(denoiser, {}, Guidance::kNone)};
 }
 
 at::Tensor GuidedDiffusion::sample(const Batch& batch, const Observer& observe) {
-  const auto device = levels_.device();
-  const auto labels = batch.labels.to(device);
-  const Schedule& schedule = process_.schedule;
-  Trajectory trajectory(batch.indices.to(device), process_.shape, process_.seed, process_.rule);
-  Pacer pacer;
-  for (size_t step = 0; step < schedule.size(); ++step) {
-    const auto probed = probe_({trajectory.x(), labels, levels_[static_cast<int64_t>(step)]});
-    const auto gradient = probed.size() > 1 ? probed[1] : at::Tensor();
-    trajectory.advance(probed[0], gradient,
-                       estimate_weights(schedule[step], process_.prediction, process_.clamp),
-                       process_.solver.weights(schedule, step), process_.rule.weights(step, schedule.size()));
-    pacer.step_queued(device);
-    if (observe) observe({step, trajectory.x(), gradient, trajectory.shaped_gradient()});
+  Walk walk(process_, batch, device_);
+  if (process_.technique.kind == Kind::kPlugAndPlay) {
+    plug_and_play(walk, probes_, batch, observe);
+  } else {
+    denoise(walk, probes_, observe);
   }
-  return trajectory.x();
+  return decode_ ? decode_(walk.x()) : walk.x();
 }
 
 }  // namespace ballast

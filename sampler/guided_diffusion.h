@@ -2,36 +2,29 @@
 
 #include <ATen/core/Tensor.h>
 
-#include <vector>
-
-#include "sampler/gradient_rule.h"
 #include "sampler/method.h"
-#include "sampler/probe.h"
-#include "sampler/schedule.h"
-#include "sampler/solver.h"
+#include "sampler/process.h"
+#include "sampler/walk.h"
 
 namespace ballast {
 
-struct Process {
-  std::vector<int64_t> shape;  ///< {C, H, W}
-  Schedule schedule;
-  Prediction prediction = Prediction::kNoise;
-  bool clamp = true;  ///< The solver's clean estimate. The guide's never is.
-  Solver solver;
-  GradientRule rule;
-  uint64_t seed = 0;
-};
+/// They depend on the technique's kind and smoothing draws, and on `clamp`; on nothing else of `process`.
+Probes make_probes(const Process& process, const Denoiser& denoiser, Guide guide, Guidance guidance);
 
-/// The paper's Algorithm 1. Nothing is read back from the device before the last step.
+/// The paper's Algorithm 1, or a baseline. Nothing is read back from the device before the last step.
 class GuidedDiffusion final : public Method {
  public:
-  GuidedDiffusion(Process process, Probe probe, at::Device device);
+  /// `decode`, if given, turns the final latents into images.
+  GuidedDiffusion(Process process, Probes probes, at::Device device, ImageMap decode = {})
+      : process_(std::move(process)), probes_(std::move(probes)), device_(device), decode_(std::move(decode)) {}
+
   at::Tensor sample(const Batch& batch, const Observer& observe) override;
 
  private:
   Process process_;
-  Probe probe_;
-  at::Tensor levels_;
+  Probes probes_;
+  at::Device device_;
+  ImageMap decode_;
 };
 
 }  // namespace ballast

@@ -18,8 +18,11 @@ Batch make_batch(int64_t first, int64_t count, Labelling labelling, uint64_t see
   return batch;
 }
 
-at::Tensor to_bytes(const at::Tensor& images) {
-  return channels_last(images).add(1).mul(127.5).clamp(0, 255).to(at::kByte).contiguous();
+at::Tensor to_bytes(const at::Tensor& images, bool round) {
+  const auto levels = round ? images.mul(127.5).add(128) : images.add(1).mul(127.5);
+  return channels_last(levels).clamp(0, 255).to(at::kByte).contiguous();
 }
+
+at::Tensor from_bytes(const at::Tensor& bytes) { return channels_first(bytes).div(127.5).sub(1).contiguous(); }
 
 }  // namespace ballast

@@ -4,16 +4,20 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace ballast {
 
-/// The samples to make: their indices and conditions, each int64 [N].
+/// The samples to make, and their conditions.
 struct Batch {
-  at::Tensor indices, labels;
+  at::Tensor indices, labels;       ///< int64 [N], on the CPU.
+  std::vector<at::Tensor> tensors;  ///< What the guide needs beside a label, with a sample to a row.
 
   [[nodiscard]] int64_t size() const { return indices.size(0); }
   [[nodiscard]] Batch slice(int64_t begin, int64_t end) const {
-    return {indices.slice(0, begin, end), labels.slice(0, begin, end)};
+    Batch part{indices.slice(0, begin, end), labels.slice(0, begin, end), tensors};
+    for (auto& tensor : part.tensors) tensor = tensor.slice(0, begin, end);
+    return part;
   }
 };
 
@@ -26,13 +30,15 @@ struct Labelling {
 /// Indices [first, first + count), on the CPU.
 Batch make_batch(int64_t first, int64_t count, Labelling labelling, uint64_t seed);
 
-/// The state after a step. On a GPU these tensors may not have been computed yet.
+/// The state after a pass. A tensor is undefined where the method has none, and on a GPU it may not have been
+/// computed yet.
 struct StepView {
   size_t step;  ///< From 0.
-  const at::Tensor &x, &gradient, &shaped_gradient;
+  const at::Tensor &x, &gradient, &shaped_gradient, &estimate, &at_estimate, &second_moment;
+  bool ends_step;  ///< Some methods take a step more than once.
 };
 
-/// Called after each step. It may throw to abandon the batch.
+/// Called after each pass. It may throw to abandon the batch.
 using Observer = std::function<void(const StepView&)>;
 
 /// Maps samples to float32 [N, C, H, W] images in about [-1, 1], on its device. It owns its loop.
@@ -42,7 +48,9 @@ class Method {
   virtual at::Tensor sample(const Batch& batch, const Observer& observe) = 0;
 };
 
-/// uint8 [N, H, W, C], truncated as ADM does.
-at::Tensor to_bytes(const at::Tensor& images);
+/// uint8 [N, H, W, C], truncated as ADM does, or rounded as DiT does.
+at::Tensor to_bytes(const at::Tensor& images, bool round = false);
+/// float32 [N, C, H, W] in [-1, 1].
+at::Tensor from_bytes(const at::Tensor& bytes);
 
 }  // namespace ballast

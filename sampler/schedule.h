@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct Level {
   double next_alpha_bar;  ///< Of the next, cleaner level; 1 after the last.
 
   [[nodiscard]] double beta() const { return 1 - alpha_bar / next_alpha_bar; }
+  /// By how much the clean estimate magnifies an error in the noise: the paper's Eq. 14.
+  [[nodiscard]] double deviation() const { return std::sqrt(1 / alpha_bar - 1); }
+  /// The clean estimate's weight in the posterior mean.
+  [[nodiscard]] double estimate_share() const { return beta() * std::sqrt(next_alpha_bar) / (1 - alpha_bar); }
   [[nodiscard]] double posterior_variance() const { return beta() * (1 - next_alpha_bar) / (1 - alpha_bar); }
 };
 

@@ -21,7 +21,7 @@ SolverWeights ddpm(const Schedule& schedule, size_t step, Variance variance) {
                        : variance == Variance::kFixedSmall ? level.posterior_variance()
                        : last                              ? least
                                                            : beta;
-  return {.from_estimate = single(beta * sqrt(next) / (1 - a)),
+  return {.from_estimate = single(level.estimate_share()),
           .from_x = single((1 - next) * sqrt(1 - beta) / (1 - a)),
           .from_guidance = single(fixed),
           .deviation = last ? 0 : single(sqrt(fixed)),
@@ -34,7 +34,7 @@ SolverWeights ddpm(const Schedule& schedule, size_t step, Variance variance) {
 SolverWeights ddim(const Level& level, double eta) {
   const double a = level.alpha_bar, next = level.next_alpha_bar;
   const double sigma = eta * sqrt(level.posterior_variance());
-  const double direction = sqrt(std::max(1 - next - sigma * sigma, 0.0)), noise_ratio = sqrt(1 / a - 1);
+  const double direction = sqrt(std::max(1 - next - sigma * sigma, 0.0)), noise_ratio = level.deviation();
   return {.from_estimate = single(sqrt(next) - direction / noise_ratio),
           .from_x = single(direction / sqrt(1 - a)),
           .from_guidance = single((sqrt(next) * noise_ratio - direction) * sqrt(1 - a)),
@@ -45,7 +45,7 @@ SolverWeights ddim(const Level& level, double eta) {
 
 EstimateWeights estimate_weights(const Level& level, Prediction prediction, bool clamp) {
   const double a = level.alpha_bar;
-  if (prediction == Prediction::kNoise) return {single(sqrt(1 / a)), single(-sqrt(1 / a - 1)), clamp};
+  if (prediction == Prediction::kNoise) return {single(sqrt(1 / a)), single(-level.deviation()), clamp};
   if (prediction == Prediction::kV) return {single(sqrt(a)), single(-sqrt(1 - a)), clamp};
   return {0, 1, clamp};
 }

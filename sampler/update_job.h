@@ -33,12 +33,12 @@ struct FilterWeights {
 struct UpdateJob {
   int64_t batch, elements;  ///< Samples, and values in each.
   const int64_t* indices;
-  float* x;
+  float* x;  ///< Null: only the filter runs.
   const float* output;  ///< Null: x becomes noise.
   int64_t output_stride;
   const float* gradient;                ///< Null: no guidance.
   float *first_moment, *second_moment;  ///< Null: not filtered by it.
-  float* shaped;
+  float* shaped;  ///< May be null.
   Draw noise;
   EstimateWeights estimate;
   SolverWeights solver;
@@ -49,15 +49,20 @@ struct UpdateJob {
   /// Does four elements, which is what one Philox call gives.
   BALLAST_PORTABLE void operator()(int64_t quad) const {
     const int64_t sample = quad / quads(), j = quad % quads();
-    float z[4];
-    noise.normals(static_cast<uint32_t>(indices[sample]), static_cast<uint32_t>(j), z);
+    float z[4] = {};
+    if (x) noise.normals(static_cast<uint32_t>(indices[sample]), static_cast<uint32_t>(j), z);
     for (int64_t e = 4 * j; e < 4 * j + 4 && e < elements; ++e) {
       const int64_t i = sample * elements + e;
-      x[i] = output ? next(i, output + sample * output_stride + e, z[e % 4]) : z[e % 4];
+      if (x) {
+        x[i] = output ? next(i, output + sample * output_stride + e, z[e % 4]) : z[e % 4];
+      } else {
+        guidance(i);
+      }
     }
   }
 
-  [[nodiscard]] BALLAST_PORTABLE float guidance(int64_t i) const {
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it also updates the moments.
+  BALLAST_PORTABLE float guidance(int64_t i) const {
     const float g = gradient[i];
     float result = g;
     if (first_moment) {
@@ -69,8 +74,9 @@ struct UpdateJob {
       const float size = sqrtf(second_moment[i] * filter.second_correction);
       result = filter.lambda * result / (size + 1e-8F) + poison(size);
     }
-    shaped[i] = result * filter.suppression;
-    return shaped[i] * filter.scale;
+    result *= filter.suppression;
+    if (shaped) shaped[i] = result;
+    return result * filter.scale;
   }
 
   [[nodiscard]] BALLAST_PORTABLE float next(int64_t i, const float* predicted, float z) const {

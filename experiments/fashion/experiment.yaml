@@ -10,6 +10,9 @@ samples: 128
 steps: 50
 seed: 0
 
+# FID alone would tune the guidance away, since this denoiser is at its best unguided.
+tune: {samples: 768, at_least: {accuracy: 0.65}}
+
 methods:
   unguided:          {guidance: none}
   noised:            {guidance: noised, scale: 2}

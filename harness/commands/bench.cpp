@@ -5,43 +5,51 @@
 #include "cluster/gpu.h"
 #include "cluster/stop.h"
 #include "harness/commands/commands.h"
+#include "harness/experiment/document.h"
 #include "harness/experiment/names.h"
+#include "harness/experiment/row_settings.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
-#include "harness/run/workshop.h"
+#include "harness/run/models.h"
 #include "harness/ticker.h"
 
 namespace ballast {
 namespace {
 
+RowSettings row_for(const BenchOptions& options) {
+  const bool latent = options.model.starts_with("dit");
+  const std::string side = !latent                     ? options.model.substr(3, options.model.find('_') - 3)
+                           : options.model == "dit512" ? "512"
+                                                       : "256";
+  Document document;
+  for (const std::string& setting :
+       {"denoiser=" + options.model, std::string("denoiser.weights=random"),
+        "guide=" + (options.model == "fashion" ? "fashion" : "classifier" + side), std::string("filter=both"),
+        std::string("suppression=1"), "guidance=" + options.guidance, "precision=" + options.precision,
+        fmt::format("steps={}", options.steps)}) {
+    document.apply_override(setting);
+  }
+  for (const auto& assignment : options.overrides) document.apply_override(assignment);
+  return read_row(options.model, Settings(document.shared), "bench", false);
+}
+
 /// Whole trajectories, as a run samples them: networks, filter, noise and update.
 Json time_step(const Job& job, const BenchOptions& options) {
-  const AdmConfig& config = denoiser_presets().at(options.model);
-  const auto& guide = classifier_presets().at(
-      options.model == "fashion" ? "fashion" : fmt::format("classifier{}", config.image_size));
-  const auto asked = value_of(options.precision, kPrecisions);
-  const Placement placement{job.device(),
-                            asked == at::ScalarType::Undefined ? default_precision(job.device()) : asked};
-  const int64_t batch =
-      options.batch > 0 ? options.batch : default_batch(config, job.binding, placement.dtype);
+  const RowSettings row = row_for(options);
+  const auto dtype = precision_on(job.device(), row);
+  const int64_t batch = options.batch > 0 ? options.batch : default_batch(row, job.binding, dtype);
 
   const Stopwatch start;
-  const Weights weights = random_weights(placement);
-  const Probe probe =
-      adm_probe(std::make_shared<UNet>(config, weights), std::make_shared<Classifier>(guide, weights),
-                value_of(options.guidance, kGuidances), {});
-  GuidedDiffusion method({.shape = {config.channels, config.image_size, config.image_size},
-                          .schedule = make_schedule(linear_betas(1000), std::to_string(options.steps)),
-                          .rule = {.first_moment = true, .second_moment = true, .suppression = 1}},
-                         replayed(probe, job.device()), job.device());
+  Models models(job.device(), true);
+  GuidedDiffusion method = models.method(row, dtype);
+  const Batch samples = models.conditioned(row, make_batch(0, batch, row.labelling, 0), dtype);
   const auto milliseconds = [&] {
     const Stopwatch watch;
-    const auto images =
-        method.sample(make_batch(0, batch, {guide.outputs}, 0), [](const StepView&) { carry_on(); });
+    const auto images = method.sample(samples, [](const StepView&) { carry_on(); });
     // Arithmetic on NaN may run at another speed.
     if (!images.isfinite().all().item<bool>())
       throw std::runtime_error("the benchmark's samples are not finite");
-    return 1e3 * watch.seconds() / static_cast<double>(batch * options.steps);
+    return 1e3 * watch.seconds() / static_cast<double>(batch * row.process.schedule.size());
   };
   milliseconds();
   const double warm_up = start.seconds();
@@ -51,7 +59,7 @@ Json time_step(const Job& job, const BenchOptions& options) {
   std::ranges::sort(times);
   Json result{{"model", options.model},
               {"guidance", options.guidance},
-              {"precision", name_of(placement.dtype, kPrecisions)},
+              {"precision", name_of(dtype, kPrecisions)},
               {"batch", batch},
               {"device", job.binding.name},
               {"threads", job.binding.threads},

@@ -28,6 +28,21 @@ struct RunOptions {
 int run_command(const RunOptions& options);
 int dry_run_command(const RunOptions& options);
 
+struct TuneOptions {
+  RunOptions run;
+  std::filesystem::path output;  ///< Empty: tuned.yaml in the run.
+};
+int tune_command(const TuneOptions& options);
+
+struct SampleOptions {
+  ExperimentChoice experiment;
+  std::filesystem::path output = "samples.png";
+  int64_t count = 10, first = 0;
+  std::vector<int64_t> labels;  ///< Taken in turn. Empty: as in a run.
+  JobOptions job;
+};
+int sample_command(const SampleOptions& options);
+
 struct SubmitOptions {
   RunOptions run;
   int nodes = 1;
@@ -41,9 +56,13 @@ struct ExtractorChoice {
   std::string name = "inception";
   std::filesystem::path weights;  ///< Empty: the published ones.
 
+  ScriptInput input;
+
   [[nodiscard]] ExtractorSettings find() const {
-    return find_extractor(
+    auto found = find_extractor(
         name, weights.empty() ? std::nullopt : std::optional(std::filesystem::absolute(weights)), "");
+    found.input = input;
+    return found;
   }
 };
 
@@ -51,6 +70,8 @@ struct ScoreCommandOptions {
   std::vector<std::string>
       paths;  ///< The samples; or, as the ADM evaluator takes them, the reference and the samples.
   std::string reference, only, protocol, name;
+  std::filesystem::path content, style;  ///< For style transfer's losses, in place of a reference.
+  int64_t size = 256;
   ExtractorChoice extractor;
   std::filesystem::path out;
   JobOptions job;
@@ -95,6 +116,7 @@ void fetch(const InputFile& file);
 
 struct BenchOptions {
   std::string model = "fashion", precision = "auto", guidance = "clean";
+  std::vector<std::string> overrides;
   int64_t batch = 0;
   int steps = 20;
   JobOptions job;

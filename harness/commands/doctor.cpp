@@ -4,6 +4,7 @@
 
 #include "harness/commands/commands.h"
 #include "harness/run/checkups.h"
+#include "harness/run/network_cache.h"
 
 namespace ballast {
 namespace {
@@ -40,10 +41,10 @@ void examine_experiment(const Job& job, const Experiment& experiment, Report& re
   check_inputs(experiment);
   std::set<std::string> seen;
   for (const auto& row : experiment.rows) {
+    if (!row.not_run.empty()) continue;
     std::string key =
         to_text({row.sampling.at("prediction"), row.sampling.at("schedule"), row.sampling.at("guidance")});
-    for (const auto* network : row.networks())
-      key += network->weights.path.string() + to_text(describe(*network));
+    for (const auto* network : row.networks()) key += network_key(*network);
     if (seen.insert(key).second) report.add("row " + row.name, check_networks(row, job.device()));
   }
 }

@@ -7,6 +7,8 @@
 #include "harness/commands/commands.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
+#include "harness/run/measures.h"
+#include "harness/run/tuner.h"
 #include "harness/store/series.h"
 
 namespace ballast {
@@ -47,34 +49,52 @@ void compare_with_store(Json& record, const Store& store, const Json& earlier, c
     record["reason"] = "made by other sampling code: needs --fresh or --accept-code-change";
   } else if (done < samples) {
     record["reason"] = same && before->at("samples") < samples ? "extends" : "continues";
-  } else if (Series(store.activations(record)).count_below(samples) < samples) {
+  } else if (record.contains("reference") &&
+             Series(store.activations(record)).count_below(samples) < samples) {
     record["reason"] = "sampled; to be extracted and scored";
   } else {
     const bool scored = same && before->contains("metrics") &&
-                        before->at("reference") == record["reference"] && before->at("samples") == samples;
+                        (!record.contains("reference") || before->at("reference") == record["reference"]) &&
+                        before->at("samples") == samples;
     record["reason"] = scored ? "done" : "sampled; to be scored";
   }
 }
 
+Binding expected_binding(const RunOptions& options) {
+  const bool gpu = options.job.device != DeviceChoice::kCpu && visible_gpus() > 0;
+  return {.device = gpu ? at::kCUDA : at::kCPU, .memory = int64_t{80} << 30};
+}
+
 Json plan_row(const RowSettings& row, const Store& store, const Json& earlier, const RunOptions& options) {
-  const auto networks = row.networks();
-  const bool identifiable =
-      row.scoring.extractor.weights.is_present() &&
-      std::ranges::all_of(networks, [](const auto* network) { return network->weights.is_present(); });
-  Json record{{"name", row.name}, {"samples", row.samples}, {"tuned", row.tuned}, {"settings", row.sampling},
-              {"done", 0},        {"reason", "new"}};
+  Json record{{"name", row.name},
+              {"samples", row.samples},
+              {"tuned", row.is_tuned()},
+              {"done", 0},
+              {"reason", "new"}};
+  record.update(row.captions);
+  if (!row.not_run.empty()) {
+    record.update(
+        {{"not_run", row.not_run}, {"reason", "not run"}, {"left", 0}, {"bytes", 0}, {"gpu_hours", 0}});
+    return record;
+  }
+  record["settings"] = row.sampling;
   record.update(describe_scoring(row.scoring));
+  const bool identifiable = std::ranges::all_of(row.inputs(), [&](const InputFile& file) {
+    return file.is_present() || (file.path == row.scoring.reference.path && !has_measures(row));
+  });
   if (store.exists() && identifiable) {
-    const bool gpu = options.job.device != DeviceChoice::kCpu && visible_gpus() > 0;
-    record = identify_row(row, store, {.device = gpu ? at::kCUDA : at::kCPU, .memory = int64_t{80} << 30},
-                          options.resume);
+    record = identify_row(row, store, expected_binding(options), options.resume);
     compare_with_store(record, store, earlier, options.resume);
     // A new row's batch and precision depend on the device that will run it.
     if (record["done"] == 0) record.erase("batch");
   } else if (store.exists()) {
     record["reason"] = "unknown without its weights";
   }
-  const int64_t left = row.samples - record["done"].get<int64_t>();
+  int64_t left = row.samples - record["done"].get<int64_t>();
+  if (row.tuned == Tuned::kFirst) {
+    left += tuning_samples(row);
+    record["reason"] = "tunes first";
+  }
   record["left"] = left;
   record["bytes"] = left * bytes_per_sample(row);
   record["gpu_hours"] =
@@ -96,13 +116,17 @@ int dry_run_command(const RunOptions& options) {
   std::vector<std::vector<std::string>> lines{{"row", "samples", "done", "left", "GPU hours", "disk", "why"}};
   std::vector<std::string> untuned;
   double hours = 0, bytes = 0, largest = 0;
-  for (const auto& row : experiment.rows) {
+  std::string not_run;
+  for (RowSettings row : experiment.rows) {
+    if (row.tuned == Tuned::kFirst && row.not_run.empty() && !options.resume.fresh)
+      recall_tuning(row, store, expected_binding(options));
     const Json record = plan_row(row, store, earlier, options);
+    if (!row.not_run.empty()) not_run += fmt::format("{} is not run: {}\n", row.name, row.not_run);
     rows.push_back(record);
     lines.push_back({row.name, to_text(record["samples"]), to_text(record["done"]), to_text(record["left"]),
                      fmt::format("{:.2f}", record["gpu_hours"].get<double>()),
                      describe_bytes(record["bytes"]), record["reason"]});
-    if (!row.tuned) untuned.push_back(row.name);
+    if (!row.is_tuned()) untuned.push_back(row.name);
     hours += record["gpu_hours"].get<double>();
     bytes += record["bytes"].get<double>();
     if (record["left"] > 0) largest += static_cast<double>(row.samples * bytes_per_sample(row));
@@ -113,6 +137,7 @@ int dry_run_command(const RunOptions& options) {
       "{} needs {} more, and up to {} beyond that while rows are merged.\n",
       hours, store.root().string(), describe_bytes(bytes), describe_bytes(largest));
   for (const auto& note : experiment.notes) text += "note: " + note + "\n";
+  text += not_run;
   if (!untuned.empty()) text += fmt::format("untuned scales: {}\n", fmt::join(untuned, ", "));
   for (const auto& input : experiment.inputs()) {
     if (input.is_present()) continue;

@@ -80,7 +80,7 @@ int reference_command(const ReferenceOptions& options) {
     for (const auto& note : set.images->notes()) job.say("note: " + note);
     const int64_t side = side_of(set, options.size);
     const auto images = center_cropped(std::move(set.images), side);
-    const auto extractor = load_extractor(settings.kind, settings.weights.path, job.device());
+    const auto extractor = load_extractor(settings.kind, settings.weights.path, job.device(), settings.input);
     const Activations activations = extract_activations(job, *images, *extractor);
     if (!job.world.leads()) return;
 

@@ -10,6 +10,8 @@
 #include "harness/experiment/names.h"
 #include "harness/run/activations.h"
 #include "harness/run/display.h"
+#include "harness/run/measures.h"
+#include "harness/run/pairs.h"
 #include "harness/run/scoring.h"
 #include "harness/store/owner.h"
 
@@ -47,67 +49,106 @@ Request read_request(const ScoreCommandOptions& options) {
 }
 
 /// Two sets of statistics need no network.
-bool needs_extractor(const Request& request) {
-  require_present({request.samples, request.scoring.reference});
-  bool needed = false;
-  for (const auto& path : {request.samples.path, request.scoring.reference.path}) {
-    const int64_t count = open_image_set(path).images->size();
-    if (count == 1) throw InputError("{} holds 1 image, and a score needs at least 2", path.string());
-    needed = needed || count > 0;
-  }
+bool needs_extractor(const Request& request, const ImageSet& samples) {
+  const auto count = [](const ImageSet& set) {
+    if (set.images->size() == 1)
+      throw InputError("{} holds 1 image, and a score needs at least 2", set.path.string());
+    return set.images->size();
+  };
+  const bool needed = count(samples) > 0 || count(open_image_set(request.scoring.reference.path)) > 0;
   if (needed) require_present({request.scoring.extractor.weights});
   return needed;
 }
 
-/// Makes an ordinary row of a scored set. Its images stay where they are.
-void save_row(Job& job, const Store& store, const ImageSet& set, const Population& population,
-              const Scores& scores, Json& record) {
-  if (population.activations.pool.defined())
-    save_activations(store.activations(record), population.activations, to_text(job.origin()));
-  store.write_result(record, scores);
-  store.update_records(Json::array({record}));
-  write_grid(store.grid(record.at("name")), *set.images);
+ImageSet open_samples(const Request& request) {
+  require_present({request.samples, request.scoring.reference});
+  return open_image_set(request.samples.path);
 }
 
-/// The record is whole on rank 0.
-Json score(Job& job, const Request& request, const ScoreCommandOptions& options) {
-  const auto& extractor_settings = request.scoring.extractor;
-  const auto extractor =
-      needs_extractor(request)
-          ? load_extractor(extractor_settings.kind, extractor_settings.weights.path, job.device())
-          : nullptr;
-  const ImageSet set = open_image_set(request.samples.path);
-
-  const Store store(options.out);
-  std::optional<Owner> owner;
-  const auto typed =
-      request.samples.path.has_filename() ? request.samples.path : request.samples.path.parent_path();
-  const std::string name = !options.name.empty()   ? options.name
-                           : !options.only.empty() ? options.only
-                                                   : typed.stem().string();
-  if (!options.out.empty() && job.world.leads()) {
-    for (const Json& row : store.records()) {
-      if (row.at("name") != Json(name) || row.contains("source")) continue;
-      throw InputError("{} has a sampled row named '{}'; give another --name", options.out.string(), name);
+/// The row that a scored set becomes. With --out it is an ordinary one, whose images stay where they are.
+class ScoredRow {
+ public:
+  ScoredRow(Job& job, const ScoreCommandOptions& options, const ImageSet& set)
+      : job_(job), set_(set), store_(options.out) {
+    const auto typed = set.path.has_filename() ? set.path : set.path.parent_path();
+    const std::string name = !options.name.empty()   ? options.name
+                             : !options.only.empty() ? options.only
+                                                     : typed.stem().string();
+    record = {
+        {"name", name}, {"samples", set.images->size()}, {"source", set.path}, {"notes", Json::array()}};
+    if (options.out.empty() || !job.world.leads()) return;
+    for (const Json& row : store_.records()) {
+      if (row.at("name") != Json(name)) continue;
+      if (row.contains("settings"))
+        throw InputError("{} has a sampled row named '{}'; give another --name", options.out.string(), name);
+      for (const char* caption : {"table", "published"}) {
+        if (row.contains(caption)) record[caption] = row.at(caption);
+      }
     }
-    owner.emplace(store);
+    owner_.emplace(store_);
   }
 
+  Json record;
+
+  /// The record is whole on rank 0. `key` names the activations, if there are any.
+  Json finish(const Scores& scores, const Activations& activations, const std::function<std::string()>& key) {
+    if (!owner_) {
+      add_scores(record, scores);
+      return record;
+    }
+    record["source_sha256"] = set_.digest();
+    record["id"] = short_hash({record["source_sha256"]});
+    record["activations"] = activations.pool.defined() ? key() : "none";
+    if (activations.pool.defined())
+      save_activations(store_.activations(record), activations, to_text(job_.origin()));
+    store_.write_result(record, scores);
+    store_.update_records(Json::array({record}));
+    write_grid(store_.grid(record.at("name")), *set_.images);
+    return record;
+  }
+
+ private:
+  Job& job_;
+  const ImageSet& set_;
+  Store store_;
+  std::optional<Owner> owner_;
+};
+
+Json score(Job& job, const Request& request, const ScoreCommandOptions& options) {
+  const ImageSet set = open_samples(request);
+  const ExtractorSettings& settings = request.scoring.extractor;
+  const auto extractor = needs_extractor(request, set) ? load_extractor(settings.kind, settings.weights.path,
+                                                                        job.device(), settings.input)
+                                                       : nullptr;
+  ScoredRow row(job, options, set);
   Yardstick yardstick(job, request.scoring, extractor.get(), {.fid_infinity = options.fid_infinity});
   std::vector<std::string> notes;
   const Population population = yardstick.measure(set, notes);
+  row.record["notes"] = notes;
+  return row.finish(yardstick.score(population, set.images->labels(), row.record), population.activations,
+                    [&] { return extractor_key(settings); });
+}
 
-  Json record{{"name", name}, {"samples", set.images->size()}, {"source", set.path}, {"notes", notes}};
-  const Scores scores = yardstick.score(population, set.images->labels(), record);
-  if (!owner) {
-    add_scores(record, scores);
-    return record;
-  }
-  record["source_sha256"] = set.digest();
-  record["id"] = short_hash({record["source_sha256"]});
-  record["activations"] = extractor ? extractor_key(extractor_settings) : "none";
-  save_row(job, store, set, population, scores, record);
-  return record;
+Json score_style(Job& job, const ScoreCommandOptions& options) {
+  Settings settings(SettingMap{{"guide.preset", {{"style"}}}});
+  RowSettings style{.image_shape = {3, options.size, options.size}, .guides = read_guides(settings, false)};
+  GuideSettings& guide = style.guides[0];
+  guide.images = {resolve_path(options.content, {})};
+  guide.styles = {resolve_path(options.style, {})};
+  if (guide.network && !options.extractor.weights.empty())
+    guide.network->weights = {std::filesystem::absolute(options.extractor.weights)};
+  const InputFile outputs{
+      resolve_path(options.paths[0] + (options.only.empty() ? "" : ":" + options.only), {})};
+  require_present({outputs, guide.images, guide.styles, style.scoring_networks()[0]->weights});
+
+  const ImageSet set = open_image_set(outputs.path);
+  const auto ordered = open_stylised(outputs.path, guide.images.path, guide.styles.path, options.size);
+  ScoredRow row(job, options, set);
+  row.record["samples"] = ordered->size();
+  Models models(job.device());
+  Scores scores;
+  add_measures(job, models, style, *ordered, scores, row.record);
+  return row.finish(scores, {}, {});
 }
 
 std::string describe(const Job& job, const Json& record, bool as_evaluator) {
@@ -129,13 +170,18 @@ std::string describe(const Job& job, const Json& record, bool as_evaluator) {
 }  // namespace
 
 int score_command(const ScoreCommandOptions& options) {
-  return run_job(
-      options.job, [&] { needs_extractor(read_request(options)); },
-      [&](Job& job) {
-        const Request request = read_request(options);
-        const Json record = score(job, request, options);
-        job.output = options.json ? to_text(record, 2) + "\n" : describe(job, record, request.as_evaluator);
-      });
+  const bool stylised = !options.content.empty();
+  if (stylised && options.paths.size() > 1)
+    throw InputError("give one set of images with --content and --style");
+  const auto check = [&] {
+    if (!stylised) needs_extractor(read_request(options), open_samples(read_request(options)));
+  };
+  return run_job(options.job, check, [&](Job& job) {
+    const Json record = stylised ? score_style(job, options) : score(job, read_request(options), options);
+    if (job.world.leads())
+      job.output =
+          options.json ? to_text(record, 2) + "\n" : describe(job, record, options.paths.size() == 2);
+  });
 }
 
 int check_published_command(const JobOptions& options) {

@@ -16,7 +16,15 @@ namespace {
 /// Enough to tell rows apart, and few enough to score on a login node.
 constexpr int64_t kMostInterimSamples = 5'000;
 
-bool is_pending(const Json& record) { return !record.contains("metrics") && !record.contains("error"); }
+bool is_pending(const Json& record) {
+  return !record.contains("metrics") && !record.contains("error") && !record.contains("not_run");
+}
+
+int64_t stored_samples(const Store& store, const Json& record) {
+  if (!record.contains("id")) return 0;
+  const int64_t samples = record.at("samples");
+  return record.contains("source") ? samples : Series(store.images(record.at("id"))).count_below(samples);
+}
 
 /// Scores the unfinished rows on the same first samples, so that they can be compared with each other.
 Json interim_scores(const Store& store, Json& records) {
@@ -24,7 +32,7 @@ Json interim_scores(const Store& store, Json& records) {
   std::vector<Json*> scorable;
   for (Json& record : records) {
     const int64_t ready =
-        is_pending(record)
+        is_pending(record) && record.contains("id")
             ? std::min<int64_t>(Series(store.activations(record)).first_absent(), record.at("samples"))
             : 0;
     if (ready < 2) continue;
@@ -66,32 +74,37 @@ std::string describe_job(const Json& owner) {
 }  // namespace
 
 int status_command(const StatusOptions& options) {
-  const Store store = Store::open(options.run);
+  const Store store = Store(options.run).tuning().exists() ? Store(options.run) : Store::open(options.run);
   Json records = store.records();
   std::vector<std::vector<std::string>> lines{{"row", "done", "samples", "state"}};
   int64_t total = 0;
   for (Json& record : records) {
     const int64_t samples = record.at("samples");
-    const int64_t done =
-        record.contains("source") ? samples : Series(store.images(record.at("id"))).count_below(samples);
+    const int64_t done = stored_samples(store, record);
     total += done;
     record["done"] = done;
-    record["state"] = record.contains("error") ? "failed"
-                      : done < samples         ? "partial"
-                      : is_pending(record)     ? "sampled"
-                                               : "done";
+    record["state"] = record.contains("error")     ? "failed"
+                      : record.contains("not_run") ? "not run"
+                      : !record.contains("id")     ? "awaits tuning"
+                      : done < samples             ? "partial"
+                      : is_pending(record)         ? "sampled"
+                                                   : "done";
     lines.push_back({record["name"], to_text(done), to_text(samples),
                      record["state"].get<std::string>() + (record.contains("error") ? ": " : "") +
                          record.value("error", "")});
   }
+  int64_t trials = 0;
+  for (const Json& record : store.tuning().records()) trials += stored_samples(store.tuning(), record);
   if (options.count || options.pending) {
-    print(fmt::format("{}\n", options.count ? total : std::ranges::count_if(records, is_pending)));
+    print(fmt::format("{}\n", options.count ? total + trials : std::ranges::count_if(records, is_pending)));
     return kDone;
   }
   const Json owner = Owner::find(store);
   if (!options.json) {
     const std::string finished = format_tables(records);
-    print(format_columns(lines) + "\n" + describe_job(owner) + (finished.empty() ? "" : "\n" + finished));
+    print(format_columns(lines) + "\n" +
+          (trials > 0 ? fmt::format("Tuning has drawn {} samples.\n", trials) : "") + describe_job(owner) +
+          (finished.empty() ? "" : "\n" + finished));
   }
   const Json interim = options.metrics ? interim_scores(store, records) : Json::array();
   if (options.json) {

@@ -43,10 +43,12 @@ InputFile inception() {
   return file;
 }
 
-InputFile hugging_face(const std::string& owner, const std::string& model) {
+/// The weights are the last of `names`.
+InputFile hugging_face(const std::string& owner, const std::string& model,
+                       const std::vector<std::string>& names) {
   const auto kept_in = [&](const fs::path& folder) {
-    InputFile file{.path = folder / "model.safetensors"};
-    for (const char* name : {"config.json", "model.safetensors"}) {
+    InputFile file{.path = folder / names.back()};
+    for (const auto& name : names) {
       file.downloads.push_back(
           {fmt::format("{}/{}/{}/resolve/main/{}", variable("HF_ENDPOINT", "https://huggingface.co"), owner,
                        model, name),
@@ -88,7 +90,16 @@ std::map<std::string, InputFile> catalog() {
   all["adm256_uncond"] = published(kAdm + "256x256_diffusion_uncond.pt");
   all["inception"] = inception();
   for (const std::string size : {"small", "base", "large", "giant"})
-    all["dinov2-" + size] = hugging_face("facebook", "dinov2-" + size);
+    all["dinov2-" + size] = hugging_face("facebook", "dinov2-" + size, {"config.json", "model.safetensors"});
+  for (const std::string kind : {"ema", "mse"})
+    all["sd_vae_" + kind] =
+        hugging_face("stabilityai", "sd-vae-ft-" + kind, {"diffusion_pytorch_model.safetensors"});
+  for (const int size : {256, 512})
+    all[fmt::format("dit{}", size)] =
+        published(fmt::format("https://dl.fbaipublicfiles.com/DiT/models/DiT-XL-2-{0}x{0}.pt", size));
+  all["dit_xl_2"] = all["dit256"];
+  all["vgg19"] =
+      published("https://github.com/naoto0804/pytorch-AdaIN/releases/download/v0.0.0/vgg_normalised.pth");
   for (const std::string part : {"denoiser", "classifier_clean", "classifier_noised", "judge"}) {
     all["fashion_" + part] = {fs::path(kBuild.experiments) / "fashion" / (part + ".pt")};
   }
@@ -131,6 +142,14 @@ std::vector<std::string> catalog_names() {
   return names;
 }
 
+InputFile read_images(Settings& settings, const std::string& key) {
+  const auto typed = settings.text(key);
+  if (!typed || *typed == "none") return {};
+  InputFile file = find_images(*typed, {}, settings.origin({key}));
+  if (file.path.empty()) file.path = settings.path(key).value_or("");
+  return file;
+}
+
 InputFile find_images(const std::string& typed, const fs::path& path, const std::string& origin) {
   static const auto sets = image_sets();
   InputFile file = (sets.contains(typed) ? find_in_catalog(typed) : std::nullopt).value_or(InputFile{path});
@@ -139,7 +158,8 @@ InputFile find_images(const std::string& typed, const fs::path& path, const std:
 }
 
 std::vector<std::string> extractor_choices() {
-  return {"inception", "fashion", "dinov2", "dinov2-small", "dinov2-base", "dinov2-large", "dinov2-giant"};
+  return {"inception",   "fashion",      "dinov2",       "dinov2-small",
+          "dinov2-base", "dinov2-large", "dinov2-giant", "script"};
 }
 
 ExtractorSettings find_extractor(const std::string& name, const std::optional<fs::path>& weights,
@@ -150,6 +170,7 @@ ExtractorSettings find_extractor(const std::string& name, const std::optional<fs
                                                         : name);
   ExtractorSettings extractor{name.substr(0, name.find('-')),
                               weights ? InputFile{*weights} : usual.value_or(InputFile{})};
+  if (name == "script" && !weights) throw InputError("the script extractor needs its file as its weights");
   if (fs::is_directory(extractor.weights.path)) extractor.weights.path /= "model.safetensors";
   extractor.weights.origin = origin;
   return extractor;

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "harness/experiment/settings.h"
+#include "networks/script.h"
+
 namespace ballast {
 
 struct Download {
@@ -37,9 +40,13 @@ std::vector<std::string> catalog_names();
 /// A reference batch by name, or else the file at `path`.
 InputFile find_images(const std::string& typed, const std::filesystem::path& path, const std::string& origin);
 
+/// The same for a setting. Its path is empty if it is not set, or is "none".
+InputFile read_images(Settings& settings, const std::string& key);
+
 struct ExtractorSettings {
   std::string kind;  ///< As `load_extractor` takes it.
   InputFile weights;
+  ScriptInput input;
 };
 
 std::vector<std::string> extractor_choices();

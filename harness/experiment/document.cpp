@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr int kDeepest = 16;
 constexpr int kMostValues = 1'000'000;
 constexpr int64_t kLargestFile = 8 << 20;
-constexpr size_t kMostRows = 10'000, kLongestName = 80;
+constexpr size_t kLongestName = 400;
 
 /// What an editor or a paste has left at or just before `line` (from 0), where a person cannot see it.
 std::string likely_cause(const std::string& text, int line) {
@@ -35,6 +35,18 @@ std::string likely_cause(const std::string& text, int line) {
     if ((before + here).find(mark) != std::string::npos) return fmt::format(" ({})", advice);
   }
   return std::ranges::count(here, '\r') > 1 ? " (save it with LF or CRLF line ends)" : "";
+}
+
+/// A network is named or scripted, so either key takes the place of the other.
+std::string rival_of(const std::string& key) {
+  const std::string section = key.substr(0, key.rfind('.') + 1), named = section == "extractor." ? "name" : "preset";
+  return key == section + named ? section + "script" : key == section + "script" ? section + named : "";
+}
+
+SettingMap laid_over(const SettingMap& upper, SettingMap lower) {
+  for (const auto& [key, setting] : upper) lower.erase(rival_of(key));
+  for (const auto& [key, setting] : upper) lower[key] = setting;
+  return lower;
 }
 
 /// Turns nested YAML into dotted keys.
@@ -97,7 +109,9 @@ class Flattener {
 
   void add(SettingMap& map, std::string key, const YAML::Node& value, const YAML::Mark& mark, int depth) {
     if (value.IsMap()) return add_all(map, key + ".", value, depth + 1);
-    if (key == "denoiser" || key == "guide") key += ".preset";
+    const bool further_guide = key.starts_with("guides.") && std::ranges::count(key, '.') == 1;
+    if (key == "denoiser" || key == "guide" || key == "decoder" || key == "judge" || further_guide) key += ".preset";
+    if (key == "rule") key += ".script";
     if (key == "extractor") key += ".name";
     Setting setting{.is_list = value.IsSequence(), .origin = origin(mark), .folder = folder_};
     if (value.IsScalar()) setting.values.push_back(value.Scalar());
@@ -109,6 +123,7 @@ class Flattener {
     }
     if (has_lines_ && map.contains(key))
       throw InputError("{}: {} is set twice; keep one", setting.origin, printable(key));
+    if (!has_lines_) map.erase(rival_of(key));
     map[key] = setting;
   }
 
@@ -160,7 +175,7 @@ Document read_extended(const fs::path& path, int depth) {
     throw InputError("{}: the experiments extend each other in a circle", extends.origin);
   Document base = read_extended(
       naming(extends.origin, [&] { return find_experiment(*base_name, extends.folder); }), depth + 1);
-  document.shared.merge(base.shared);
+  document.shared = laid_over(document.shared, base.shared);
   if (document.rows.empty()) document.rows = std::move(base.rows);
   return document;
 }
@@ -168,9 +183,7 @@ Document read_extended(const fs::path& path, int depth) {
 }  // namespace
 
 SettingMap Document::settings_of(const Row& row) const {
-  SettingMap all = row.settings;
-  all.insert(shared.begin(), shared.end());
-  return all;
+  return laid_over(row.settings, shared);
 }
 
 void Document::apply_override(const std::string& assignment) {
@@ -235,6 +248,30 @@ Document read_document(const fs::path& path) {
 
 Document read_experiment_document(const std::string& name) {
   return read_extended(find_experiment(name, {}), 0);
+}
+
+std::string to_yaml(const Document& document) {
+  YAML::Emitter out;
+  const auto emit = [&](const SettingMap& settings) {
+    for (const auto& [key, setting] : settings) {
+      out << YAML::Key << key << YAML::Value;
+      if (setting.is_list) {
+        out << YAML::Flow << setting.values;
+      } else {
+        out << setting.values.at(0);
+      }
+    }
+  };
+  out << YAML::BeginMap;
+  emit(document.shared);
+  out << YAML::Key << "methods" << YAML::Value << YAML::BeginMap;
+  for (const auto& row : document.rows) {
+    out << YAML::Key << row.name << YAML::Value << YAML::BeginMap;
+    emit(row.settings);
+    out << YAML::EndMap;
+  }
+  out << YAML::EndMap << YAML::EndMap;
+  return std::string(out.c_str()) + "\n";
 }
 
 std::vector<std::string> bundled_experiments() {

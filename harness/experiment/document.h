@@ -8,6 +8,8 @@
 
 namespace ballast {
 
+inline constexpr size_t kMostRows = 10'000;
+
 /// An experiment file and its overrides, before any key has a meaning.
 struct Document {
   struct Row {
@@ -31,6 +33,8 @@ Document read_document(const std::filesystem::path& path);
 
 /// The same for a file or a bundled name, on top of the experiment that it `extends`.
 Document read_experiment_document(const std::string& name);
+
+std::string to_yaml(const Document& document);
 
 std::vector<std::string> bundled_experiments();
 

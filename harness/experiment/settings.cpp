@@ -91,7 +91,24 @@ std::optional<std::vector<std::string>> Settings::list(const std::string& key) {
 
 std::optional<std::filesystem::path> Settings::path(const std::string& key) {
   const auto typed = text(key);
-  return typed ? std::optional(resolve_path(*typed, map_.at(key).folder)) : std::nullopt;
+  if (!typed) return std::nullopt;
+  paths_.insert(key);
+  return resolve_path(*typed, map_.at(key).folder);
+}
+
+std::set<std::string> Settings::children(const std::string& section) const {
+  std::set<std::string> names;
+  const size_t start = section.size() + 1;
+  for (const auto& [key, setting] : map_) {
+    if (key.starts_with(section + ".")) names.insert(key.substr(start, key.find('.', start) - start));
+  }
+  return names;
+}
+
+SettingMap Settings::resolved() const {
+  SettingMap all = map_;
+  for (const auto& key : paths_) all[key].values[0] = resolve_path(all[key].values[0], all[key].folder);
+  return all;
 }
 
 void Settings::read(const std::string& key, bool& value) {

@@ -32,6 +32,9 @@ class Settings {
   std::optional<std::vector<std::string>> list(const std::string& key);
   std::optional<std::filesystem::path> path(const std::string& key);
 
+  /// Whether `key` is one of `words`, which stand for its default.
+  bool says(const std::string& key, const std::set<std::string>& words) { return words.contains(text(key).value_or("")); }
+
   void read(const std::string& key, std::string& value) { value = text(key).value_or(value); }
   void read(const std::string& key, bool& value);
   /// For int, int64_t, uint64_t and double. Both bounds are allowed.
@@ -51,6 +54,11 @@ class Settings {
     if (const auto index = choose_among(key, names)) value = choices[*index].second;
   }
 
+  /// The next parts of the keys below `section`, each once.
+  [[nodiscard]] std::set<std::string> children(const std::string& section) const;
+  /// All of the settings, with every path that has been read made absolute.
+  [[nodiscard]] SettingMap resolved() const;
+
   /// Whether `key` or a key below it is set.
   [[nodiscard]] bool has(const std::string& key) const { return first_under(key) != nullptr; }
   /// Where the first of `keys` that is set was typed.
@@ -65,7 +73,7 @@ class Settings {
   std::optional<size_t> choose_among(const std::string& key, const std::vector<std::string>& names);
 
   SettingMap map_;
-  std::set<std::string> known_;
+  std::set<std::string> known_, paths_;
 };
 
 /// The most alike of `names`, which is not empty.

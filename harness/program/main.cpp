@@ -22,7 +22,26 @@ void add_sweep(CLI::App& command, RunOptions& run) {
 void add_extractor(CLI::App& command, ExtractorChoice& choice) {
   command.add_option("--extractor", choice.name, "Default: inception")
       ->check(CLI::IsMember(extractor_choices()));
-  command.add_option("--weights", choice.weights, "The extractor's weights (default: the published ones)");
+  command.add_option("--weights", choice.weights,
+                     "The extractor's weights, or its script (default: the published ones)");
+  command
+      .add_option("--input-size", choice.input.size,
+                  "The side that a script takes (default: as the images are)")
+      ->check(CLI::Range(1, 4096));
+  const auto one_or_three = [](const std::vector<double>& values) {
+    return values.size() == 1 || values.size() == 3;
+  };
+  command.add_option("--mean", choice.input.mean, "Of a script's input in [0, 1] (default: 0.5)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--std", choice.input.deviation, "Likewise (default: 0.5)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::PositiveNumber);
+  command.callback([&choice, one_or_three] {
+    if (!one_or_three(choice.input.mean) || !one_or_three(choice.input.deviation))
+      throw CLI::ValidationError("--mean and --std take one value, or one for each of R, G and B");
+  });
 }
 
 void add_run(CommandLine& line) {
@@ -37,6 +56,35 @@ void add_run(CommandLine& line) {
   command.add_flag("--json", options.json, "Print JSON");
 }
 
+void add_tune(CommandLine& line) {
+  auto [command, options] =
+      line.add<TuneOptions>("tune", "Find each row's scale and k, and write an experiment file with them",
+                            "fashion --only filter tune.at_least.accuracy=0.65", tune_command);
+  add_sweep(command, options.run);
+  line.add_job(command, options.run.job);
+  command.add_option("-o,--output", options.output,
+                     "The file to write (default: tuned.yaml in the run's folder)");
+  command.add_flag("--fresh", options.run.resume.fresh, "Set the trials' samples aside and start again");
+  command.add_flag("--json", options.run.json, "Print JSON");
+}
+
+void add_sample(CommandLine& line) {
+  auto [command, options] =
+      line.add<SampleOptions>("sample", "Make a few pictures with one row, and keep nothing else",
+                              "fashion --only filter -n 20 -o filter.png", sample_command);
+  add_experiment(command, options.experiment)->required();
+  command.add_option("-o,--output", options.output,
+                     "One sheet, FILE.png, or a new folder (default: samples.png)");
+  command.add_option("-n,--count", options.count, "Default: 10")->check(CLI::Range(1, 1000));
+  command.add_option("--first", options.first, "The first sample's index (default: 0)")
+      ->check(CLI::Range(int64_t{0}, kMostSamples));
+  command.add_option("--labels", options.labels, "Classes to take in turn, such as 207,360")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::NonNegativeNumber);
+  add_device(command, options.job);
+}
+
 void add_score(CommandLine& line) {
   auto [command, options] = line.add<ScoreCommandOptions>(
       "score", "Score any samples against a reference", "samples.npz --reference imagenet256", score_command);
@@ -46,6 +94,13 @@ void add_score(CommandLine& line) {
       ->required()
       ->expected(1, 2);
   command.add_option("--reference", options.reference, "The same kinds, or a published batch by name");
+  CLI::Option* content =
+      command.add_option("--content", options.content, "Score style transfer: the content images")
+          ->excludes("--reference");
+  content->needs(command.add_option("--style", options.style, "And the style images")->needs(content));
+  command.add_option("--size", options.size, "The side to crop those to (default: 256)")
+      ->check(CLI::Range(17, 4096))
+      ->needs(content);
   command.add_option("--only", options.only, "The row, if the samples are a run");
   add_extractor(command, options.extractor);
   command.add_option("--protocol", options.protocol, "Default: exact, but adm in the evaluator's form")
@@ -135,7 +190,10 @@ void add_doctor(CommandLine& line) {
 void add_bench(CommandLine& line) {
   auto [command, options] = line.add<BenchOptions>("bench", "Time a whole guided step, on random weights",
                                                    "adm256 --batch 8", bench_command);
-  command.add_option("model", options.model, "Default: fashion")->check(one_of(denoiser_presets()));
+  command.add_option("model", options.model, "Default: fashion")
+      ->check(one_of(denoiser_presets()) | one_of(dit_presets()));
+  command.add_option("overrides", options.overrides,
+                     "Settings of the row as key=value, such as method=freedom");
   command.add_option("--batch", options.batch, "Default: as a run would choose")
       ->check(CLI::Range(int64_t{1}, kLargestBatch));
   command.add_option("--steps", options.steps, "In each timed trajectory (default: 20)")
@@ -156,8 +214,8 @@ int main(int argc, char** argv) try {
   using namespace ballast;
   CommandLine line({argv + 1, argv + argc});
   for (const auto add :
-       {add_run, add_score, add_export, add_status, add_submit, add_report_commands, add_gate_commands,
-        add_training_commands, add_reference, add_fetch, add_doctor, add_bench})
+       {add_run, add_tune, add_sample, add_score, add_export, add_status, add_submit, add_report_commands,
+        add_gate_commands, add_training_commands, add_reference, add_fetch, add_doctor, add_bench})
     add(line);
   return line.execute();
 } catch (const std::exception& error) {

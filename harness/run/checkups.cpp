@@ -12,7 +12,8 @@
 #include "harness/experiment/names.h"
 #include "harness/run/cost.h"
 #include "harness/run/image_set.h"
-#include "harness/run/workshop.h"
+#include "harness/run/models.h"
+#include "networks/adm.h"
 #include "sampler/trajectory.h"
 
 namespace ballast {
@@ -34,24 +35,32 @@ at::Tensor level_of(const Level& level, Prediction prediction, at::Device device
 /// Reference images, diffused to a few levels of the row's schedule.
 class Trial {
  public:
-  Trial(const RowSettings& row, ImageSource& images, at::Device device) : row_(row), device_(device) {
-    const int64_t count = std::min<int64_t>(images.size(), row.process.shape[1] > 64 ? 4 : 16);
-    auto bytes = at::cat(images.read(0, count)).to(at::kFloat);
-    if (row.process.shape[0] == 1) bytes = bytes.mean(3, true);
-    clean_ = channels_first(bytes / 127.5 - 1).contiguous().to(device);
-    noise_ = noise_like(clean_.sizes(), device);
-    const auto known = images.labels();
+  /// Without `images`, noise stands for them.
+  Trial(const RowSettings& row, ImageSource* images, at::Device device) : row_(row), device_(device) {
+    const auto& shape = row.process.shape;
+    const int64_t count = std::min<int64_t>(images ? images->size() : 2, shape[1] > 64 ? 4 : 16);
+    noise_ = noise_like({count, shape[0], shape[1], shape[2]}, device);
+    clean_ = noise_.roll(1);
+    if (images) {
+      const auto bytes = at::cat(images->read(0, count));
+      clean_ = from_bytes(shape[0] == 1 ? bytes.mean(3, true, at::kFloat) : bytes).to(device);
+    }
     const int64_t classes = std::max<int64_t>(row.labelling.classes, 1);
-    labels_ = (known.defined() ? known.narrow(0, 0, count).remainder(classes)
-                               : make_batch(0, count, {classes}, 0).labels)
-                  .to(device);
+    batch = make_batch(0, count, {classes}, 0);
+    if (const auto known = images ? images->labels() : at::Tensor(); known.defined())
+      batch.labels = known.narrow(0, 0, count).remainder(classes);
     const Schedule& schedule = row.process.schedule;
     for (const size_t eighths : {3, 5, 7}) levels_.push_back(schedule[(schedule.size() - 1) * eighths / 8]);
   }
 
+  Batch batch;
+
   [[nodiscard]] Tensors probed(const Probe& probe, const Level& level) const {
     carry_on();
-    return probe({noised(level), labels_, level_of(level, row_.process.prediction, device_)});
+    Tensors inputs{noised(level), batch.labels.to(device_),
+                   level_of(level, row_.process.prediction, device_)};
+    inputs.insert(inputs.end(), batch.tensors.begin(), batch.tensors.end());
+    return probe(inputs);
   }
 
   /// The mean squared error of the predicted noise, and how far the true noise's regression on it is from 1.
@@ -59,9 +68,7 @@ class Trial {
   [[nodiscard]] std::pair<double, double> errors(const Probe& probe) const {
     double error = 0, worst_slope = 0;
     for (const Level& level : levels_) {
-      const auto weights = estimate_weights(level, row_.process.prediction, false);
-      const auto estimate = weights.from_x * noised(level) +
-                            weights.from_output * probed(probe, level)[0].narrow(1, 0, clean_.size(1));
+      const auto estimate = probed(probe, level)[2];
       const auto predicted =
           (noised(level) - std::sqrt(level.alpha_bar) * estimate) / std::sqrt(1 - level.alpha_bar);
       error += (predicted - noise_).square().mean().item<double>() / static_cast<double>(levels_.size());
@@ -80,7 +87,7 @@ class Trial {
 
   const RowSettings& row_;
   at::Device device_;
-  at::Tensor clean_, noise_, labels_;
+  at::Tensor clean_, noise_;
   Schedule levels_;
 };
 
@@ -111,6 +118,29 @@ std::vector<std::pair<std::string, AdmConfig>> other_readings(const AdmConfig& c
   return readings;
 }
 
+std::vector<Finding> check_denoising(RowSettings row, const Trial& trial, Placement placement) {
+  row.guidance = Guidance::kNone;
+  row.graph = false;
+  const auto errors = [&](const AdmConfig& config) {
+    row.denoiser.config = config;
+    return trial.errors(Models(placement.device).probes(row, placement.dtype).step);
+  };
+  // Predicting nothing would give an error of 1.
+  const AdmConfig stated = row.denoiser.config;
+  const auto [error, slope] = errors(stated);
+  std::vector<Finding> findings{
+      {error < 0.25 && slope < 0.05,
+       fmt::format("denoising error {:.4f}, with the noise's size off by {:.1f}%", error, 100 * slope)}};
+  if (!findings[0].sound) findings[0].text += "; check the denoiser's schedule, prediction and weights";
+  if (row.denoiser.family != NetworkSettings::Family::kAdm) return findings;
+  for (const auto& [name, config] : other_readings(stated)) {
+    const double other = errors(config).first;
+    if (other < 0.97 * error)
+      findings.push_back({false, fmt::format("denoiser.{} would lower that error to {:.4f}", name, other)});
+  }
+  return findings;
+}
+
 }  // namespace
 
 std::vector<Finding> check_ops(at::Device device) {
@@ -119,8 +149,12 @@ std::vector<Finding> check_ops(at::Device device) {
   const auto step = [&](Placement placement) {
     at::manual_seed(0);
     const Weights weights = random_weights(placement);
-    const auto unet = std::make_shared<UNet>(config, weights);
-    const Probe probe = adm_probe(unet, std::make_shared<Classifier>(guide, weights), Guidance::kClean, {});
+    const UNet unet(config, weights);
+    const Classifier classifier(guide, weights);
+    const auto logits = [&](const at::Tensor& images, const at::Tensor& timesteps) {
+      return classifier(images, timesteps).logits;
+    };
+    const Probe probe = make_probe(unet, classifier_guide(logits), Guidance::kClean);
     const auto outputs = (placement.frozen ? replayed(probe, device)
                                            : probe)({x, make_batch(0, 3, {10}, 0).labels.to(device),
                                                      level_of({500, 0.5, 1}, Prediction::kNoise, device)});
@@ -141,37 +175,26 @@ std::vector<Finding> check_ops(at::Device device) {
   return findings;
 }
 
-std::vector<Finding> check_networks(const RowSettings& row, at::Device device) {
-  const auto images = center_cropped(open_image_set(row.scoring.reference.path).images, row.process.shape[1]);
-  if (images->size() == 0) return {{true, "not checked: the reference has no images"}};
-  const Trial trial(row, *images, device);
-  const Placement placement{
-      device, row.precision == at::ScalarType::Undefined ? default_precision(device) : row.precision};
-  const StateDict state = read_fitting_checkpoint(row.denoiser);
-  const auto build = [&](const AdmConfig& config) {
-    return std::make_shared<UNet>(config, Weights(state, placement));
-  };
-  const auto errors = [&](const AdmConfig& config) {
-    return trial.errors(adm_probe(build(config), nullptr, Guidance::kNone, row.denoiser_label));
-  };
-
-  // Predicting nothing would give an error of 1.
-  const auto [error, slope] = errors(row.denoiser.config);
-  std::vector<Finding> findings{
-      {error < 0.25 && slope < 0.05,
-       fmt::format("denoising error {:.4f}, with the noise's size off by {:.1f}%", error, 100 * slope)}};
-  if (!findings[0].sound) findings[0].text += "; check the denoiser's schedule, prediction and weights";
-  for (const auto& [name, config] : other_readings(row.denoiser.config)) {
-    const double other = errors(config).first;
-    if (other < 0.97 * error)
-      findings.push_back({false, fmt::format("denoiser.{} would lower that error to {:.4f}", name, other)});
-  }
+std::vector<Finding> check_networks(const RowSettings& given, at::Device device) {
+  // The networks alone, whatever the method does with them.
+  RowSettings row = given;
+  row.process.technique = {};
+  row.cfg = {};
+  const auto dtype = precision_on(device, row);
+  std::unique_ptr<ImageSource> images;
+  if (row.scoring.has_reference() && !row.decoder)
+    images = center_cropped(open_image_set(row.scoring.reference.path).images, row.process.shape[1]);
+  if (images && images->size() == 0) images.reset();
+  Trial trial(row, images.get(), device);
+  auto findings =
+      images ? check_denoising(row, trial, {device, dtype})
+             : std::vector<Finding>{
+                   {true, "denoising is not checked: it needs a reference with images, and no decoder"}};
   if (row.guidance == Guidance::kNone) return findings;
 
-  const auto classifier =
-      std::make_shared<Classifier>(row.guide.config, Weights(read_fitting_checkpoint(row.guide), placement));
-  const auto gradient = trial.probed(
-      adm_probe(build(row.denoiser.config), classifier, row.guidance, row.denoiser_label), trial.middle())[1];
+  Models models(device);
+  trial.batch = models.conditioned(row, trial.batch, dtype);
+  const auto gradient = trial.probed(models.probes(row, dtype).step, trial.middle())[1];
   const auto sizes = gradient.to(at::kDouble).square().flatten(1).mean(1).sqrt();
   const auto least = sizes.min().item<double>(), most = sizes.max().item<double>();
   findings.push_back(

@@ -9,11 +9,12 @@
 namespace ballast {
 
 /// Large enough to fill the device, and small enough to fit it and to share out evenly.
-int64_t default_batch(const AdmConfig& denoiser, const Binding& binding, at::ScalarType precision);
+int64_t default_batch(const RowSettings& row, const Binding& binding, at::ScalarType precision);
 
-at::ScalarType default_precision(at::Device device);
+/// The row's own, or else the device's.
+at::ScalarType precision_on(at::Device device, const RowSettings& row);
 
-/// Seconds of an H100 for one sample in fp16, to within a half for the official networks.
+/// Seconds of an H100 for one sample in fp16, to within a half for ADM's networks.
 double estimated_gpu_seconds(const RowSettings& row);
 
 /// In the store, with the activations.

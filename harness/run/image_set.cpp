@@ -3,6 +3,7 @@
 #include "cluster/stop.h"
 #include "formats/digest.h"
 #include "formats/error.h"
+#include "formats/png.h"
 #include "harness/run/digests.h"
 #include "harness/store/series.h"
 #include "harness/ticker.h"
@@ -59,7 +60,37 @@ ImageSet open_image_set(const fs::path& path) {
   return {path, open_images(path), digest};
 }
 
+std::string digest_once(const fs::path& path) {
+  static std::map<fs::path, std::string> digests;
+  std::string& digest = digests[path];
+  if (digest.empty())
+    digest = fs::is_regular_file(path) ? cached_digest(path) : open_image_set(path).digest();
+  return digest;
+}
+
+void require_empty_folder(const fs::path& folder, const std::string& extension) {
+  if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder)))
+    throw InputError("{} is not an empty folder; name a new one, or a file that ends in {}", folder.string(),
+                     extension);
+}
+
+void write_pngs(const fs::path& folder, ImageSource& images) {
+  constexpr int64_t kBlock = 64;
+  const size_t digits = std::max<size_t>(std::to_string(images.size() - 1).size(), 6);
+  fs::create_directories(folder);
+  for (int64_t index = 0; index < images.size();) {
+    for (const auto& run : images.read(index, std::min(kBlock, images.size() - index))) {
+      for (const auto& image : run.unbind())
+        write_png(folder / fmt::format("{:0{}}.png", index++, digits), image);
+    }
+  }
+}
+
 ImageSet open_row(const Store& store, const Json& record) {
+  if (!record.contains("id")) {
+    throw InputError("row {} of {} has no samples: {}", to_text(record.at("name")), store.root().string(),
+                     record.value("not_run", "it has not started"));
+  }
   if (record.contains("source")) {
     // The images of a row that was only scored stay where they were.
     ImageSet source = open_image_set(record.at("source").get<std::string>());

@@ -7,10 +7,14 @@
 
 #include "cluster/stop.h"
 #include "formats/error.h"
+#include "formats/input_file.h"
 #include "harness/build_info.h"
 #include "harness/experiment/names.h"
 #include "harness/run/cost.h"
 #include "harness/run/digests.h"
+#include "harness/run/guide_images.h"
+#include "harness/run/image_set.h"
+#include "harness/run/network_cache.h"
 #include "harness/store/series.h"
 
 namespace ballast {
@@ -20,10 +24,18 @@ bool has_samples(const Store& store, const std::string& id) {
   return Series::file_count(store.images(id)) > 0;
 }
 
+void check_file(const NetworkSettings& network) {
+  if (network.family != NetworkSettings::Family::kScript) {
+    read_fitting_checkpoint(network);
+    return;
+  }
+  naming(network.weights.origin, [&] { return Script(network.weights.path, at::kCPU); });
+}
+
 /// With `precision: auto`, a row that was begun on one kind of device continues on the other.
 std::vector<at::ScalarType> precisions_to_try(const RowSettings& row, const Binding& binding) {
   if (row.precision != at::ScalarType::Undefined) return {row.precision};
-  return {default_precision(binding.device), binding.device.is_cuda() ? at::kFloat : at::kHalf};
+  return {precision_on(binding.device, row), binding.device.is_cuda() ? at::kFloat : at::kHalf};
 }
 
 }  // namespace
@@ -33,22 +45,31 @@ std::string extractor_key(const ExtractorSettings& extractor) {
   const auto configuration = weights.parent_path() / "config.json";
   const bool configured = extractor.kind == "dinov2" && std::filesystem::exists(configuration);
   return extractor.kind + "-" +
-         short_hash({cached_digest(weights), configured ? cached_digest(configuration) : "",
+         short_hash({cached_digest(weights),
+                     configured                   ? cached_digest(configuration)
+                     : extractor.kind == "script" ? to_text(describe(extractor.input))
+                                                  : "",
                      kBuild.extraction_code});
 }
 
 Json describe_scoring(const ScoringSettings& scoring) {
-  return {{"extractor", scoring.extractor.kind},
-          {"extractor_weights", scoring.extractor.weights.path},
-          {"reference", scoring.reference.path},
-          {"protocol", name_of(scoring.protocol, kProtocols)}};
+  if (!scoring.has_reference()) return Json::object();
+  Json json{{"extractor", scoring.extractor.kind},
+            {"extractor_weights", scoring.extractor.weights.path},
+            {"reference", scoring.reference.path},
+            {"protocol", name_of(scoring.protocol, kProtocols)}};
+  if (scoring.extractor.kind == "script") json["extractor_input"] = describe(scoring.extractor.input);
+  return json;
 }
 
 ScoringSettings scoring_of(const Json& record) {
-  const std::string extractor = record.at("extractor");
-  return {find_extractor(extractor, record.at("extractor_weights").get<std::string>(), ""),
-          {record.at("reference").get<std::string>()},
-          value_of(record.at("protocol"), kProtocols)};
+  ExtractorSettings extractor =
+      find_extractor(record.at("extractor"), record.at("extractor_weights").get<std::string>(), "");
+  if (const Json input = record.value("extractor_input", Json()); !input.is_null())
+    extractor.input = {input.at("input_size"), input.at("mean").get<std::vector<double>>(),
+                       input.at("std").get<std::vector<double>>()};
+  return {
+      extractor, {record.at("reference").get<std::string>()}, value_of(record.at("protocol"), kProtocols)};
 }
 
 Json identify_row(const RowSettings& row, const Store& store, const Binding& binding,
@@ -58,6 +79,11 @@ Json identify_row(const RowSettings& row, const Store& store, const Binding& bin
     const auto& path = network->weights.path;
     files[network->section()] = {{"path", path}, {"stamp", file_stamp(path)}};
     identity[network->section()]["weights_sha256"] = cached_digest(path);
+  }
+  for (const auto& guide : row.guides) {
+    for (const auto& [key, file] : guide.image_files()) {
+      if (row.guidance != Guidance::kNone) identity[guide.section][key + "_sha256"] = digest_once(file.path);
+    }
   }
   const auto id_at = [&](at::ScalarType precision) {
     identity["precision"] = name_of(precision, kPrecisions);
@@ -70,17 +96,19 @@ Json identify_row(const RowSettings& row, const Store& store, const Binding& bin
   const std::string id = id_at(precision);
   const Json facts = begun == precisions.end() ? Json() : store.row_facts(id);
 
-  int64_t batch = row.batch > 0 ? row.batch : default_batch(row.denoiser.config, binding, precision);
+  int64_t batch = row.batch > 0 ? row.batch : default_batch(row, binding, precision);
   if (!facts.is_null()) batch = facts.at("batch");
   Json record{{"name", row.name},
               {"samples", row.samples},
               {"id", id},
               {"batch", batch},
               {"precision", identity["precision"]},
-              {"tuned", row.tuned}};
+              {"tuned", row.is_tuned()}};
+  record.update(row.captions);
   record.update(describe_scoring(row.scoring));
-  record.update(
-      {{"activations", extractor_key(row.scoring.extractor)}, {"settings", identity}, {"weights", files}});
+  record.update({{"activations", row.scoring.has_reference() ? extractor_key(row.scoring.extractor) : "none"},
+                 {"settings", identity},
+                 {"weights", files}});
   return record;
 }
 
@@ -93,21 +121,28 @@ bool made_by_other_code(const Store& store, const std::string& id) {
 void check_inputs(const Experiment& experiment) {
   require_present(experiment.inputs());
   std::set<std::string> checked;
+  GuideImages images;
   for (const auto& row : experiment.rows) {
-    for (const auto* network : row.networks()) {
-      carry_on();
-      if (checked.insert(network->weights.path.string() + to_text(describe(*network))).second)
-        read_fitting_checkpoint(*network);
+    if (!row.not_run.empty()) continue;
+    for (const auto& kind : {row.networks(), row.scoring_networks()}) {
+      for (const auto* network : kind) {
+        carry_on();
+        if (checked.insert(network_key(*network)).second) check_file(*network);
+      }
+    }
+    for (const auto& guide : row.guides) {
+      for (const auto& [key, file] : guide.image_files()) images.count(file, row.image_shape);
+      if (guide.kind == GuideSettings::Kind::kInpainting) images.hole(guide, row.image_shape);
     }
   }
 }
 
-Json enter_rows(const Experiment& experiment, const Store& store, const Binding& binding,
+Json enter_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
                 const ResumeOptions& options) {
   Json records = Json::array();
   std::map<std::string, Json> rows_by_id;
   std::vector<std::string> foreign;
-  for (const auto& row : experiment.rows) {
+  for (const auto& row : rows) {
     Json record = identify_row(row, store, binding, options);
     if (!options.fresh && !options.accept_code && made_by_other_code(store, record["id"]))
       foreign.push_back(row.name);
@@ -134,16 +169,19 @@ Json enter_rows(const Experiment& experiment, const Store& store, const Binding&
   return records;
 }
 
-std::vector<PlannedRow> planned_rows(const Experiment& experiment, const Json& records, const Store& store) {
-  std::vector<PlannedRow> rows;
-  for (const auto& settings : experiment.rows) {
-    const Json& record = records.at(rows.size());
-    if (record.at("name") != Json::parse(to_text(settings.name)))
-      throw InputError("{} changed while the job was starting", experiment.path.string());
-    rows.push_back({settings, record, record.at("batch"), value_of(record.at("precision"), kPrecisions),
-                    store.images(record.at("id")), store.activations(record)});
+std::vector<PlannedRow> planned_rows(const std::vector<RowSettings>& rows, const Json& records,
+                                     const Store& store) {
+  std::vector<PlannedRow> planned;
+  for (const auto& settings : rows) {
+    if (records.size() != rows.size() ||
+        records[planned.size()].at("name") != Json::parse(to_text(settings.name)))
+      throw InputError("the experiment's file changed while the job was starting");
+    const Json& record = records[planned.size()];
+    planned.push_back({settings, record, record.at("batch"), value_of(record.at("precision"), kPrecisions),
+                       store.images(record.at("id")),
+                       settings.scoring.has_reference() ? store.activations(record) : ""});
   }
-  return rows;
+  return planned;
 }
 
 }  // namespace ballast

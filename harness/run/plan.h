@@ -28,7 +28,7 @@ bool made_by_other_code(const Store& store, const std::string& id);
 void check_inputs(const Experiment& experiment);
 
 /// Identifies every row, and enters them in the store. Returns their records.
-Json enter_rows(const Experiment& experiment, const Store& store, const Binding& binding,
+Json enter_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
                 const ResumeOptions& options);
 
 /// A row's settings together with what its record has settled.
@@ -37,12 +37,13 @@ struct PlannedRow {
   Json record;
   int64_t batch;
   at::ScalarType precision;
-  std::filesystem::path images, activations;
+  std::filesystem::path images, activations;  ///< The latter is empty without a reference.
 
   [[nodiscard]] int64_t units() const { return (settings.samples + batch - 1) / batch; }
 };
 
-std::vector<PlannedRow> planned_rows(const Experiment& experiment, const Json& records, const Store& store);
+std::vector<PlannedRow> planned_rows(const std::vector<RowSettings>& rows, const Json& records,
+                                     const Store& store);
 
 /// The part of a record that says how a row is scored.
 Json describe_scoring(const ScoringSettings& scoring);

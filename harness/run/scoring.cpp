@@ -4,6 +4,7 @@
 #include <ATen/ops/zeros.h>
 
 #include "formats/arrays.h"
+#include "formats/digest.h"
 #include "formats/error.h"
 #include "harness/run/activations.h"
 #include "harness/run/digests.h"
@@ -28,8 +29,11 @@ Yardstick::Yardstick(Job& job, const ScoringSettings& settings, const Extractor*
   const ImageSet set = open_image_set(settings.reference.path);
   const Json hashes = Json::parse(job.world.from_leader([&] {
     if (!extractor) return to_text({set.digest(), "", nullptr});
-    return to_text(
-        {set.digest(), extractor_key(settings.extractor), cached_digest(settings.extractor.weights.path)});
+    // The same script sees other features at another input size.
+    const std::string digest = cached_digest(settings.extractor.weights.path);
+    const bool scripted = settings.extractor.kind == "script";
+    return to_text({set.digest(), extractor_key(settings.extractor),
+                    scripted ? sha256(digest + to_text(describe(settings.extractor.input))) : digest});
   }));
   description_ = describe_scoring(settings);
   description_.update({{"extractor", extractor ? extractor->name() : "none"},

@@ -36,7 +36,7 @@ Sweep::Rows Sweep::distinct(const std::vector<PlannedRow>& rows,
   Rows result;
   std::map<std::filesystem::path, size_t> positions;
   for (const auto& row : rows) {
-    if (!failure(row).empty()) continue;
+    if (!failure(row).empty() || (row.*folder).empty()) continue;
     const auto [entry, is_new] = positions.emplace(row.*folder, result.size());
     if (is_new) result.push_back(&row);
     if (row.settings.samples > result[entry->second]->settings.samples) result[entry->second] = &row;
@@ -99,7 +99,8 @@ void Sweep::distribute(const std::string& verb, const Rows& rows, std::vector<Ta
   if (job_.world.leads()) progress.emplace(verb, "samples", count, publish_);
   std::vector<std::filesystem::path> compacted;
   for (size_t group = job_.world.rank(); group < rows.size(); group += job_.world.size()) {
-    compacted.insert(compacted.end(), {rows[group]->images, rows[group]->activations});
+    compacted.push_back(rows[group]->images);
+    if (!rows[group]->activations.empty()) compacted.push_back(rows[group]->activations);
   }
 
   ShardWriter writer(to_text(job_.origin()), commit_seconds_, compacted);
@@ -136,7 +137,7 @@ void Sweep::sample(const PlannedRow& row, int64_t unit, ShardWriter& writer) {
   Arrays stored{{"index", batch.indices}, {"labels", batch.labels}, {"images", images.cpu()}};
   stored["seconds"] = at::full(row.batch, watch.seconds() / static_cast<double>(row.batch), at::kFloat);
   writer.add(row.images, stored);
-  writer.add(row.activations, activations_of(row, images, stored));
+  if (!row.activations.empty()) writer.add(row.activations, activations_of(row, images, stored));
 }
 
 void Sweep::complete(const std::vector<PlannedRow>& rows) {

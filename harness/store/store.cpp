@@ -61,6 +61,8 @@ fs::path Store::grid(const std::string& row_name) const {
     const bool special = letter == '/' || letter == '%' || (letter == '.' && name.empty());
     name += special ? fmt::format("%{:02X}", static_cast<int>(letter)) : std::string(1, letter);
   }
+  // A file's name has room for 255 bytes, and for a while this one has a suffix.
+  if (name.size() > 200) name = short_hash(Json(row_name));
   return root_ / "grids" / (name + ".png");
 }
 
@@ -116,8 +118,10 @@ void add_scores(Json& record, const Scores& scores) {
 
 void Store::write_result(Json& record, const Scores& scores) const {
   add_scores(record, scores);
-  const std::string key = short_hash(
-      {record.at("activations"), record.at("reference_sha256"), record.at("protocol"), record.at("samples")});
+  Json basis{record.at("activations"), record.at("reference_sha256"), record.at("protocol"),
+             record.at("samples")};
+  if (record.contains("measures")) basis.push_back(record.at("measures"));
+  const std::string key = short_hash(basis);
   const fs::path path = row_folder(record.at("id")) / ("result-" + key + ".h5");
   record["result"] = path.lexically_relative(root_);
   Hdf5File::create(path, [&](Hdf5File& file) {

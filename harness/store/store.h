@@ -26,6 +26,8 @@ class Store {
     return row_folder(id) / "images";
   }
   [[nodiscard]] std::filesystem::path activations(const Json& record) const;
+  /// The run that holds the trials of tuning.
+  [[nodiscard]] Store tuning() const { return Store(root_ / "tuning"); }
   [[nodiscard]] std::filesystem::path set_aside() const { return root_ / "set-aside"; }
   [[nodiscard]] std::filesystem::path grid(const std::string& row_name) const;
   [[nodiscard]] std::filesystem::path owner_path() const { return root_ / "running.json"; }

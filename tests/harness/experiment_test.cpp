@@ -48,7 +48,7 @@ TEST_F(Experiments, MistakesNameTheFileTheLineAndTheRemedy) {
            {"samples: 0\nmethods: {a: {}}", "sweep.yaml:5: samples is '0'; give a whole number from 1"},
            {"samples: 50.000\nmethods: {a: {}}", "whole number"},
            {"scale: .nan\nmethods: {a: {}}", "scale is '.nan'"},
-           {"scale: [1, 2]\nmethods: {a: {}}", "one value"},
+           {"extends: [a, b]\nmethods: {a: {}}", "one value"},
            {"scale:\nmethods: {a: {}}", "sweep.yaml:5: scale has no value"},
            {"steps: 1001\nmethods: {a: {}}", "sweep.yaml:5: steps is 1001"},
            {"seed: 1\nseed: 2", "sweep.yaml:6: the key 'seed' appears twice"},

@@ -52,7 +52,7 @@ void follow(const StateDict& golden, const std::string& row, const Process& proc
       view.x.copy_(golden.at(row)[step]);
     };
     const auto indices = at::tensor({2, 7}, at::kLong);
-    GuidedDiffusion(process, fashion_probe(guidance, {device}), device).sample({indices, indices}, check);
+    GuidedDiffusion(process, {fashion_probe(guidance, {device})}, device).sample({indices, indices}, check);
     EXPECT_EQ(steps, 8);
   }
 }
@@ -97,7 +97,9 @@ TEST(GoldenSampler, NoiseAndFilterMatchAlone) {
     EXPECT_LT(relative_error(trajectory.x(), golden.at("noise")[0]), 1e-6);
     for (int64_t step = 0; step < 8; ++step) {
       const auto gradient = golden.at("filter_suppressed.raw_gradient")[step].to(device);
-      trajectory.advance(gradient, gradient, {}, {.deviation = 1}, rule.weights(step, 8));
+      trajectory.advance(gradient, gradient, {}, {.deviation = 1},
+                         rule.weights(step + 1, rule.suppression_at(eight_steps(rule).schedule, step)),
+                         {kSeed, static_cast<uint32_t>(step + 1)});
       EXPECT_LT(relative_error(trajectory.x(), golden.at("noise")[step + 1]), 1e-6);
       EXPECT_LT(
           relative_error(trajectory.shaped_gradient(), golden.at("filter_suppressed.shaped_gradient")[step]),

@@ -97,9 +97,11 @@ TEST(Update, MatchesItsPlainForm) {
                    eps = at::randn(x.sizes(), device);
         const auto r = at::randn(x.sizes(), device).tanh();
         const Level& level = schedule[step];
-        noise.advance(eps, {}, {}, {.deviation = 1}, {});
+        const Draw draw{7, static_cast<uint32_t>(step + 1)};
+        noise.advance(eps, {}, {}, {.deviation = 1}, {}, draw);
         fused.advance(at::cat({eps, r}, 1), g, estimate_weights(level, Prediction::kNoise, true),
-                      Solver{}.weights(schedule, step), rule.weights(step, 5));
+                      Solver{}.weights(schedule, step),
+                      rule.weights(step + 1, rule.suppression_at(schedule, step)), draw);
 
         const double a = level.alpha_bar, next = level.next_alpha_bar, beta = level.beta(),
                      n = static_cast<double>(step) + 1;
@@ -140,7 +142,7 @@ GuidedDiffusion toy(Prediction prediction, at::Device device, double scale = 0.3
            .prediction = prediction,
            .solver = {.variance = Variance::kFixedLarge},
            .rule = {.scale = scale}},
-          make_probe(denoiser, guide, Guidance::kClean),
+          {make_probe(denoiser, guide, Guidance::kClean)},
           device};
 }
 
@@ -172,8 +174,8 @@ TEST(Overflow, IsNotHiddenByTheClampOrTheFilter) {
     const GradientRule rule{.second_moment = true};
     Trajectory trajectory(make_batch(0, 1, {}, 0).indices, {1, 1, 1}, 0, rule);
     const auto zero = at::zeros_like(trajectory.x());
-    trajectory.advance(zero + output, zero + gradient, {1, 1, true}, {.from_estimate = 1},
-                       rule.weights(0, 2));
+    trajectory.advance(zero + output, zero + gradient, {1, 1, true}, {.from_estimate = 1}, rule.weights(1, 1),
+                       {});
     return trajectory.x().item<float>();
   };
   EXPECT_EQ(advanced(9, 1), 1);
