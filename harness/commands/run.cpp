@@ -9,6 +9,7 @@
 #include "formats/error.h"
 #include "harness/commands/commands.h"
 #include "harness/experiment/document.h"
+#include "harness/report/report.h"
 #include "harness/run/display.h"
 #include "harness/run/runner.h"
 #include "harness/run/tuner.h"
@@ -95,8 +96,9 @@ void run(Job& job, const RunOptions& options) {
       failures.push_back(fmt::format("row {} failed: {}", row.name, record.value("error", "")));
   }
   job.output = options.json ? to_text({{"rows", records}}, 2) + "\n" : format_tables(records);
-  job.say(fmt::format("The run is in {}, with pictures in {}", store.root().string(),
-                      store.grid("x").parent_path().string()));
+  write_reports(store);
+  job.say(fmt::format("The run is in {}, with its tables in report.md and pictures in {}",
+                      store.root().string(), store.grid("x").parent_path().string()));
   if (!failures.empty()) throw std::runtime_error(fmt::format("{}", fmt::join(failures, "\n")));
 }
 

@@ -193,6 +193,9 @@ Json describe_sampling(const RowSettings& row, const ProcessSettings& process) {
 }  // namespace
 
 RowSettings read_row(const std::string& name, Settings settings, const std::string& file, bool scored) {
+  if (!settings.children("method").empty())
+    throw InputError("{}: method takes a name, not settings; did you mean 'methods'?",
+                     settings.origin({"method"}));
   RowSettings row{name};
   const bool counted = !settings.says("samples", {"auto", ""});
   if (counted) settings.read("samples", row.samples, 1, kMostSamples);
