@@ -75,15 +75,15 @@ at::Tensor classification_terms(const at::Tensor& logits, const at::Tensor& labe
   return at::stack({loss, logits.argmax(1).eq(labels).to(at::kFloat)}, 1);
 }
 
-Objective::Objective(const Recipe& recipe, at::Device device)
+TrainingObjective::TrainingObjective(const Recipe& recipe, at::Device device)
     : recipe_(recipe),
       diffusion_((recipe.cosine_schedule ? cosine_betas : linear_betas)(recipe.timesteps), device) {}
 
-std::vector<std::string> Objective::names() const {
+std::vector<std::string> TrainingObjective::names() const {
   return {"loss", recipe_.is_denoiser() ? "mse" : "accuracy"};
 }
 
-at::Tensor Objective::operator()(const Weights& weights, const Examples& examples) const {
+at::Tensor TrainingObjective::operator()(const Weights& weights, const Examples& examples) const {
   const AdmConfig& config = recipe_.network.config;
   const auto x = examples.noise.defined() ? diffusion_.diffuse(examples) : examples.images;
   const auto timesteps = examples.timesteps.to(at::kFloat);

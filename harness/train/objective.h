@@ -31,9 +31,9 @@ class Diffusion {
 };
 
 /// What a recipe's network is trained to lower.
-class Objective {
+class TrainingObjective {
  public:
-  Objective(const Recipe& recipe, at::Device device);
+  TrainingObjective(const Recipe& recipe, at::Device device);
 
   /// Of the columns below: "loss", then "mse" or "accuracy".
   [[nodiscard]] std::vector<std::string> names() const;

@@ -44,7 +44,7 @@ class Trainer {
 
   Job& job_;
   const Recipe& recipe_;
-  Objective objective_;
+  TrainingObjective objective_;
   Optimizer optimizer_;
   /// Where the result is not to depend on the rank count, the microbatches' gradients are added up here, in
   /// float64.

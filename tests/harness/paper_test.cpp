@@ -1,6 +1,7 @@
 // The paper's experiments from YAML to table, on narrow networks with formula weights.
 #include <fmt/ranges.h>
 
+#include "formats/checkpoint_writer.h"
 #include "formats/png.h"
 #include "harness/experiment/experiment.h"
 #include "networks/adm.h"
