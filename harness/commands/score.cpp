@@ -136,7 +136,7 @@ Json score_style(Job& job, const ScoreCommandOptions& options) {
   guide.images = {resolve_path(options.content, {})};
   guide.styles = {resolve_path(options.style, {})};
   if (guide.network && !options.extractor.weights.empty())
-    guide.network->weights = {std::filesystem::absolute(options.extractor.weights)};
+    guide.network->weights = {std::filesystem::absolute(options.extractor.weights), "--weights"};
   const InputFile outputs{
       resolve_path(options.paths[0] + (options.only.empty() ? "" : ":" + options.only), {})};
   require_present({outputs, guide.images, guide.styles, style.scoring_networks()[0]->weights});
