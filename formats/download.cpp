@@ -108,6 +108,10 @@ class Transfer {
     set(CURLOPT_URL, job_.url.c_str());
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_USERAGENT, "ballast");
+    // A site's own certificates. The curl program reads these, but its library does not.
+    for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
+      if (const char* bundle = std::getenv(variable); bundle && *bundle) set(CURLOPT_CAINFO, bundle);
+    }
     set(CURLOPT_FOLLOWLOCATION, 1L);
     set(CURLOPT_MAXREDIRS, 20L);
     set(CURLOPT_FAILONERROR, 1L);

@@ -7,13 +7,28 @@
 
 #include <cmath>
 
+#include "networks/ops/pullback.h"
+
 namespace ballast {
 namespace {
 
+/// One pixel of reflection. ATen's own gradient is refused on a GPU when it must be repeatable.
+at::Tensor with_border(const at::Tensor& x) {
+  const auto padded =
+      channels_last(at::reflection_pad2d(channels_first(x.detach()), {1, 1, 1, 1})).contiguous();
+  return with_pullback({x}, {padded}, [](const Tensors& incoming) {
+    const auto folded = incoming[0].clone();
+    for (const int64_t axis : {1, 2}) {
+      folded.select(axis, 2).add_(folded.select(axis, 0));
+      folded.select(axis, -3).add_(folded.select(axis, -1));
+    }
+    return Tensors{folded.slice(1, 1, -1).slice(2, 1, -1)};
+  })[0];
+}
+
 /// The fast convolutions pad with zeros, so the border that those reach is cut off again.
 at::Tensor reflected(const Convolution& convolution, const at::Tensor& x) {
-  const auto padded = channels_last(at::reflection_pad2d(channels_first(x), {1, 1, 1, 1})).contiguous();
-  const auto inside = convolution.without_bias(padded).slice(1, 1, -1).slice(2, 1, -1);
+  const auto inside = convolution.without_bias(with_border(x)).slice(1, 1, -1).slice(2, 1, -1);
   return (inside + convolution.bias().to(x.scalar_type())).relu_();
 }
 

@@ -1,6 +1,7 @@
 #include "harness/experiment/guide_settings.h"
 
 #include "formats/error.h"
+#include "harness/experiment/names.h"
 #include "networks/vgg.h"
 
 namespace ballast {
@@ -11,10 +12,14 @@ using Family = NetworkSettings::Family;
 
 GuideSettings read_guide(Settings& settings, const std::string& section, bool noised) {
   GuideSettings guide{section};
-  const std::string at = section + ".", preset = settings.text(at + "preset").value_or("");
+  const std::string at = section + ".";
+  Names<Kind> kinds{{"style", Kind::kStyle},
+                    {"inpainting", Kind::kInpainting},
+                    {"super_resolution", Kind::kSuperResolution}};
+  for (const auto& [name, config] : classifier_presets()) kinds.emplace_back(name, Kind::kClassifier);
+  settings.choose(at + "preset", guide.kind, kinds);
   settings.read(at + "weight", guide.weight, -1e30, 1e30);
-  if (preset == "inpainting" || preset == "super_resolution") {
-    guide.kind = preset == "inpainting" ? Kind::kInpainting : Kind::kSuperResolution;
+  if (guide.kind == Kind::kInpainting || guide.kind == Kind::kSuperResolution) {
     guide.images = read_images(settings, at + "images");
     if (guide.images.path.empty()) guide.images = read_images(settings, "reference");
     // Both kinds' keys are read, so that one file can sweep the kind.
@@ -24,10 +29,10 @@ GuideSettings read_guide(Settings& settings, const std::string& section, bool no
     return guide;
   }
 
-  const auto& network = guide.network.emplace(read_network(settings, NetworkSettings::Role::kGuide, noised, section));
+  const auto& network =
+      guide.network.emplace(read_network(settings, NetworkSettings::Role::kGuide, noised, section));
   if (network.family == Family::kScript && network.config.outputs == 0) guide.kind = Kind::kObjective;
-  if (network.family != Family::kVgg) return guide;
-  guide.kind = Kind::kStyle;
+  if (guide.kind != Kind::kStyle) return guide;
   guide.images = read_images(settings, at + "content");
   guide.styles = read_images(settings, at + "style");
   settings.read(at + "content_weight", guide.content_weight, 0, 1e12);
@@ -49,7 +54,8 @@ std::vector<GuideSettings> read_guides(Settings& settings, bool noised) {
   // Read even if it is absent, so that its keys are known.
   GuideSettings first = read_guide(settings, "guide", noised);
   if (settings.has("guide")) guides.push_back(std::move(first));
-  for (const auto& name : settings.children("guides")) guides.push_back(read_guide(settings, "guides." + name, noised));
+  for (const auto& name : settings.children("guides"))
+    guides.push_back(read_guide(settings, "guides." + name, noised));
   return guides;
 }
 
@@ -57,7 +63,8 @@ void check_guide(const GuideSettings& guide, const Settings& settings, const std
   const std::string where = settings.origin({guide.section});
   const int64_t channels = shape[0], side = shape[1];
   for (const auto& [key, file] : guide.image_files()) {
-    if (file.path.empty()) throw InputError("{}: {}.{} is missing; name the images", where, guide.section, key);
+    if (file.path.empty())
+      throw InputError("{}: {}.{} is missing; name the images", where, guide.section, key);
   }
   if (guide.kind == Kind::kSuperResolution && side % guide.factor != 0)
     throw InputError("{}: a factor of {} does not divide the images' {} pixels", where, guide.factor, side);
@@ -78,8 +85,10 @@ Json describe(const GuideSettings& guide) {
   Json json = guide.network ? describe(*guide.network) : Json::object();
   if (guide.weight != 1) json["weight"] = guide.weight;
   if (guide.kind == Kind::kStyle)
-    json.update({{"kind", "style"}, {"content_weight", guide.content_weight}, {"style_weight", guide.style_weight}});
-  if (guide.kind == Kind::kSuperResolution) json.update({{"kind", "super_resolution"}, {"factor", guide.factor}});
+    json.update(
+        {{"kind", "style"}, {"content_weight", guide.content_weight}, {"style_weight", guide.style_weight}});
+  if (guide.kind == Kind::kSuperResolution)
+    json.update({{"kind", "super_resolution"}, {"factor", guide.factor}});
   if (guide.kind == Kind::kInpainting) json["kind"] = "inpainting";
   if (guide.kind == Kind::kInpainting && guide.mask.path.empty()) json["hole"] = guide.hole;
   return json;

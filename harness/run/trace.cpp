@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "cluster/stop.h"
+#include "harness/run/memory_fit.h"
 #include "harness/store/shard.h"
 
 namespace ballast {
@@ -18,7 +20,8 @@ constexpr size_t kFrames = 10;
 
 std::set<int64_t> frames_of(size_t steps) {
   std::set<int64_t> frames;
-  for (size_t frame = 0; frame < kFrames; ++frame) frames.insert(static_cast<int64_t>(frame * (steps - 1) / (kFrames - 1)));
+  for (size_t frame = 0; frame < kFrames; ++frame)
+    frames.insert(static_cast<int64_t>(frame * (steps - 1) / (kFrames - 1)));
   return frames;
 }
 
@@ -26,20 +29,25 @@ std::set<int64_t> frames_of(size_t steps) {
 class Tracer {
  public:
   Tracer(const RowSettings& row, int64_t count, ImageMap decode)
-      : row_(row), count_(count), decode_(std::move(decode)), frames_(frames_of(row.process.schedule.size())) {}
+      : row_(row),
+        count_(count),
+        decode_(std::move(decode)),
+        frames_(frames_of(row.process.schedule.size())) {}
 
   void operator()(const StepView& view) {
     carry_on();
     if (!view.ends_step) return;
     const bool guided = view.gradient.defined();
-    const auto raw = follow("raw", view.gradient), filtered = follow("filtered", guided ? view.shaped_gradient : at::Tensor());
+    const auto raw = follow("raw", view.gradient),
+               filtered = follow("filtered", guided ? view.shaped_gradient : at::Tensor());
     follow("estimate", view.at_estimate);
     series_["norm_raw"].push_back((raw * std::abs(row_.process.rule.scale)).to(at::kFloat));
     series_["norm_filtered"].push_back((filtered * std::abs(row_.process.rule.scale)).to(at::kFloat));
     if (!frames_.contains(static_cast<int64_t>(view.step))) return;
     series_["states"].push_back(picture(view.x));
     series_["estimates"].push_back(picture(view.estimate));
-    if (guided && view.second_moment.defined()) series_["second_moment"].push_back(own(view.second_moment).mean(1).cpu());
+    if (guided && view.second_moment.defined())
+      series_["second_moment"].push_back(own(view.second_moment).mean(1).cpu());
   }
 
   [[nodiscard]] Arrays arrays() const {
@@ -61,7 +69,8 @@ class Tracer {
                                         : at::tensor(std::nan("")).expand({count_, 1});
     auto norm = now.norm(2, 1);
     const auto direction = now / norm.unsqueeze(1), before = std::exchange(directions_[name], direction);
-    series_["cosine_" + name].push_back((before.defined() ? (before * direction).sum(1) : norm * std::nan("")).to(at::kFloat));
+    series_["cosine_" + name].push_back(
+        (before.defined() ? (before * direction).sum(1) : norm * std::nan("")).to(at::kFloat));
     return norm;
   }
 
@@ -73,27 +82,46 @@ class Tracer {
   std::map<std::string, Tensors> series_;
 };
 
+Arrays traced(Models& models, const PlannedRow& row, const Batch& batch, int64_t count) {
+  const RowSettings& settings = row.settings;
+  Tracer tracer(settings, count,
+                settings.decoder
+                    ? models.networks.decoder(*settings.decoder, settings.latent_scale, row.precision)
+                    : ImageMap());
+  models.method(settings, row.precision)
+      .sample(models.conditioned(settings, batch, row.precision), std::ref(tracer));
+  return tracer.arrays();
+}
+
 }  // namespace
 
 void write_trace(const std::filesystem::path& path, Models& models, const PlannedRow& row) {
   const RowSettings& settings = row.settings;
-  const int64_t traced = std::min(settings.traced, settings.samples);
-  GuidedDiffusion method = models.method(settings, row.precision);
-  const ImageMap decode = settings.decoder ? models.networks.decoder(*settings.decoder, settings.latent_scale, row.precision) : ImageMap();
-  std::vector<Arrays> parts;
-  // Whole batches, since another size would round differently and give other images.
-  for (int64_t first = 0; first < traced; first += row.batch) {
-    Tracer tracer(settings, std::min(row.batch, traced - first), decode);
-    const Batch batch = make_batch(first, row.batch, settings.labelling, settings.process.seed);
-    method.sample(models.conditioned(settings, batch, row.precision), std::ref(tracer));
-    parts.push_back(tracer.arrays());
+  const int64_t wanted = std::min(settings.traced, settings.samples);
+  std::map<int64_t, Arrays> by_first;
+  const auto follow = [&](const Batch& part) {
+    const auto first = part.indices[0].item<int64_t>();
+    if (first < wanted) by_first[first] = traced(models, row, part, std::min(part.size(), wanted - first));
+    return part.indices;
+  };
+  // Whole batches where they fit, since another size would round differently and give other images.
+  int64_t slice = row.batch;
+  for (int64_t first = 0; first < wanted; first += row.batch) {
+    sample_within_memory(make_batch(first, row.batch, settings.labelling, settings.process.seed), slice, 1,
+                         follow, [&] {
+                           by_first.erase(by_first.lower_bound(first), by_first.end());
+                           models.unload();
+                         });
   }
+  std::vector<Arrays> parts;
+  std::ranges::copy(std::views::values(by_first), std::back_inserter(parts));
 
   std::vector<int64_t> timesteps;
   for (const Level& level : settings.process.schedule) timesteps.push_back(level.timestep);
   const auto frames = frames_of(timesteps.size());
   Arrays arrays = concatenate(parts);
-  arrays.insert({{"timesteps", at::tensor(timesteps)}, {"frames", at::tensor(std::vector(frames.begin(), frames.end()))}});
+  arrays.insert({{"timesteps", at::tensor(timesteps)},
+                 {"frames", at::tensor(std::vector(frames.begin(), frames.end()))}});
   Hdf5File::create(path, [&](Hdf5File& file) {
     for (const auto& [name, values] : arrays) file.write(name, values);
   });

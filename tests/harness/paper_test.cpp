@@ -121,7 +121,7 @@ TEST_F(Paper, StyleTransferScoresItsOwnAndOtherMethodsPairs) {
   Words overrides = narrowed("paper/table2", style_inputs);
   std::erase(overrides, "samples=4");
   // `score` takes only the real VGG's widths.
-  overrides.emplace_back("methods.ours.guide.width=64");
+  overrides.insert(overrides.end(), {"methods.ours.guide.width=64", "tuned=false"});
   write_checkpoint(folder / "vgg.pt", formula_weights("vgg19"));
   const Words run = Words{"run", "paper/table2", "--out", "run", "--ranks", "2"} + overrides;
   const Json ours = json(run)["rows"][1];
