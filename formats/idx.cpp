@@ -46,7 +46,7 @@ class Gunzipped final : public ByteStream {
 std::optional<fs::path> find_spelling(const fs::path& stem, int dimensions) {
   for (const char sign : {'-', '.'}) {
     for (const char* ending : {"", ".gz"}) {
-      const fs::path path = fmt::format("{}{}idx{}-ubyte{}", stem.string(), sign, dimensions, ending);
+      fs::path path = fmt::format("{}{}idx{}-ubyte{}", stem.string(), sign, dimensions, ending);
       if (std::error_code absent; fs::is_regular_file(path, absent)) return path;
     }
   }

@@ -72,6 +72,15 @@ void read_corruption(Settings& settings, Recipe& recipe) {
                     "it needs a denoiser with a label for each class and one more; or give 0");
 }
 
+void check_trainable(const NetworkSettings& network, const Settings& settings) {
+  const std::string section = network.section();
+  if (network.family != NetworkSettings::Family::kAdm)
+    throw InputError("{}: this {} cannot be trained; only ADM's networks can", settings.origin({section}),
+                     section);
+  if (network.config.channels != 1 && network.config.channels != 3)
+    settings.refuse(section + ".channels", "training reads images, which have 1 or 3");
+}
+
 Json typed_architecture(const SettingMap& all, const NetworkSettings& network) {
   const std::string at = network.section() + ".";
   // Of the starting weights; and a guide in an experiment takes the denoiser's noise schedule.
@@ -159,6 +168,7 @@ Recipe load_recipe(const std::string& name, const std::vector<std::string>& over
 
   Recipe recipe{fs::path(name).stem(),
                 read_network(settings, settings.has("guide") ? Role::kGuide : Role::kDenoiser, false)};
+  check_trainable(recipe.network, settings);
   recipe.starts_from_weights = settings.has(recipe.network.section() + ".weights");
   recipe.architecture = typed_architecture(document.shared, recipe.network);
   read_data(settings, recipe);

@@ -368,6 +368,8 @@ TEST_F(Train, BadRecipesAndDataAreRefused) {
       {"guide", "learning_rat=1", "did you mean 'learning_rate'"},
       {"guide", "guide.widht=64", "did you mean 'guide.width'"},
       {"guide", "guide.width=48", "multiple of 32"},
+      {"guide", "guide=style", "only ADM's networks"},
+      {"denoiser", "denoiser.channels=4", "which have 1 or 3"},
       {"guide", "denoiser=fashion", "names one network"},
       {"guide", "label_dropout=0.1", "needs a denoiser"},
       {"guide", "guide.classes=3", "give guide.classes=10"},
