@@ -17,7 +17,7 @@ void add_report_commands(CommandLine& line) {
   command.add_option("-o,--output", options.outputs, "A file to write instead of printing; may be repeated")
       ->allow_extra_args(false);
   command
-      .add_option("--only", options.only, "These rows alone, with commas between")
+      .add_option("--only", options.only, "These rows alone, in this order, with commas between")
 
       ->allow_extra_args(false);
   command.add_flag("--effects", options.effects, "As CSV, write the effects instead of the rows");

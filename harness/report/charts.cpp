@@ -69,6 +69,7 @@ Figure scale_figure(Rows rows, Looks& look) {
     figure.caption =
         "With 95% intervals. Each row has one scale; a list of scales in the experiment would make it a "
         "curve.";
+  figure.caption += " Marks at one scale are set slightly apart.";
   if (ladders.size() > kMostSeries) {
     figure.caption += fmt::format(" The {} longest of {} are shown.", kMostSeries, ladders.size());
     std::ranges::stable_sort(ladders, std::greater{}, &Rows::size);

@@ -232,7 +232,14 @@ Ablations find_effects(const Rows& rows) {
     return settings;
   };
   for (Rows& comparable : comparable_sets(rows)) {
-    std::erase_if(comparable, [](const Row* row) { return !row->settings.contains("filter"); });
+    std::set<Facts> searched;
+    for (const Row* row : comparable) {
+      if (row->searched) searched.insert(row->settings);
+    }
+    // Beside a tuned row, its like at another scale is only a control.
+    std::erase_if(comparable, [&](const Row* row) {
+      return !row->settings.contains("filter") || (!row->searched && searched.contains(row->settings));
+    });
     for (const auto& family : group_by(searches_of(comparable), family_of)) {
       if (Ablation ablation = ablation_of(family); !ablation.effects.empty())
         ablations.all.push_back(std::move(ablation));

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kStyle = R"(
 :root { color-scheme: light; --line: #dcdfe3; --faint: #666d75; }
-body { font: 16px/1.5 system-ui, sans-serif; color: #1d2125; background: #fff; max-width: 72rem;
+body { font: 16px/1.5 system-ui, sans-serif; color: #1d2125; background: #fff; max-width: 78rem;
   margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: break-word; }
 h1 { font-size: 1.8rem; line-height: 1.2; margin: .5rem 0; }
 h2 { font-size: 1.35rem; margin: 2.6rem 0 .6rem; padding-bottom: .2rem; border-bottom: 1px solid var(--line); }
@@ -21,7 +21,9 @@ ul { padding-left: 1.2rem; }
 nav { display: flex; flex-wrap: wrap; gap: .2rem 1.2rem; margin-top: .8rem; }
 a { color: #0b62a4; }
 .notes, figcaption { font-size: .875rem; color: var(--faint); max-width: 52rem; }
-.wide { overflow-x: auto; margin: .8rem 0; }
+.wide { overflow-x: auto; margin: .8rem 0; width: fit-content; max-width: 100%;
+  background: linear-gradient(to left, #fff 50%, #fff0) right / 3rem 100% no-repeat local,
+    linear-gradient(to left, #0003, #0000) right / .9rem 100% no-repeat scroll; }
 table { border-collapse: separate; border-spacing: 0; font-size: .92rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .65rem; text-align: center; vertical-align: top; white-space: nowrap; line-height: 1.35; }
 thead th { vertical-align: bottom; }
@@ -32,7 +34,8 @@ tbody th { font-weight: 400; }
 tr > :first-child { position: sticky; left: 0; background: #fff; text-align: left; }
 tbody th, .prose { white-space: normal; text-align: left; }
 tbody th > span { display: block; width: max-content; max-width: min(22rem, 36vw); }
-td.prose { min-width: 12rem; overflow-wrap: anywhere; }
+details tbody th > span { max-width: 52vw; }
+td.prose { min-width: 9rem; overflow-wrap: anywhere; }
 tbody tr.aside > * { border-top: 0; padding-top: 0; font-size: .82rem; font-style: italic; color: var(--faint); }
 tr.aside th { padding-left: 1.4rem; }
 tbody tr.heading > * { font-weight: 600; background: #f3f5f7; }
@@ -48,7 +51,7 @@ figure { margin: 0; }
 .sheet tbody tr > th { padding-right: .6rem; }
 .sheet img { display: block; width: 84px; }
 img.coarse { image-rendering: pixelated; }
-@media (max-width: 40rem) { table { font-size: .82rem; } th, td { padding: .3rem .4rem; } .sheet img { width: 56px; } }
+@media (max-width: 40rem) { table { font-size: .82rem; } th, td { padding: .3rem .4rem; } .sheet img { width: 48px; } }
 @media print { nav { display: none; } .wide { overflow: visible; } table { font-size: .7rem; }
   tr, figure { break-inside: avoid; } .sheet img { width: 48px; } }
 )";

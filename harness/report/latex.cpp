@@ -86,7 +86,7 @@ std::vector<std::string> bodies_of(const Table& table) {
       const std::string text = latex_cell(cell, column, line.kind), interval = latex_interval(cell);
       if (column.prose && !cells.empty()) {
         cells.push_back("\\raggedright\\let\\\\\\tabularnewline\\footnotesize " + text);
-        tallest = std::max(tallest, cell.text.size() / 26 + 1);
+        tallest = std::max(tallest, cell.text.size() / 40 + 1);
       } else if (stacked && !interval.empty()) {
         cells.push_back(fmt::format("\\begin{{tabular}}[t]{{@{{}}c@{{}}}}{}\\\\[-3pt]{}\\end{{tabular}}",
                                     text, interval));

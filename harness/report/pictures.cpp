@@ -172,9 +172,11 @@ class Trace {
       if (!has(name)) continue;
       const auto values = read(name).to(at::kDouble);
       // Without a filter, that curve would only hide the raw one.
-      if (label == std::string("filtered") &&
-          values.allclose(read(quantity + "_raw").to(at::kDouble), 1e-3, is_norm ? 0 : 1e-4, true))
-        continue;
+      if (name.ends_with("filtered")) {
+        const auto raw = read(quantity + "_raw").to(at::kDouble);
+        if (values.isclose(raw, 1e-3, is_norm ? 0 : 1e-4).logical_or(values.isnan()).all().item<bool>())
+          continue;
+      }
       if (values.isfinite().any().item<bool>())
         plot.series.push_back({label, curve(sample < 0 ? values : values.narrow(0, sample, 1)),
                                PlotSeries::Style::kCurve, look});
@@ -286,7 +288,7 @@ Section traces_section(const Rows& rows, int64_t side) {
        "The lower the curve, the noisier the gradient's direction. Denoising runs from left to right." +
            spread},
       {"norms", "Gradient norms",
-       "The size of the guidance at each step, before and after the filter." + spread}};
+       "The size of the guidance at each step, before and after the filter and any suppression." + spread}};
   Remarks left_out;
   for (const Row* row : traced) try {
       const Trace trace(*row->trials[0].stored, side);

@@ -21,7 +21,7 @@ std::string text_of(const Json& value) {
 void add_facts(Facts& facts, const std::string& key, const Json& value) {
   if (value.is_object()) {
     for (const auto& [name, part] : value.items())
-      add_facts(facts, key.empty() ? name : key + "." + name, part);
+      add_facts(facts, key.empty() ? name : fmt::format("{}.{}", key, name), part);
   } else if (!value.is_null()) {
     facts[key] = text_of(value);
   }
@@ -45,8 +45,10 @@ std::string without_axis(std::string name, const Json& record, const std::string
 Facts provenance_of(const Json& record) {
   Facts facts;
   for (const char* key : {"id", "samples", "batch", "extractor", "extractor_sha256", "reference_sha256",
-                          "reference_images", "protocol", "source_sha256", "device_seconds"})
+                          "reference_images", "protocol", "source_sha256"})
     add_facts(facts, key, record.value(key, Json()));
+  if (record.contains("device_seconds"))
+    facts["device_seconds"] = fmt::format("{:.1f}", number_at(record, "device_seconds"));
   add_facts(facts, "scored", part_of(record, "provenance"));
   std::map<std::string, std::vector<std::string>> origins;
   for (const Json& origin : record.value("sampled_by", Json::array())) {
@@ -88,6 +90,7 @@ Row read_row(const Store& store, const Json& record) {
                                            : "unfinished";
   row.reason = record.value("not_run", record.value("error", ""));
   row.notes = record.value("notes", std::vector<std::string>());
+  row.searched = record.contains("tuning");
   if (!record.value("tuned", true)) row.doubt = "is not tuned";
   if (part_of(record, "tuning").value("on_edge", false)) row.doubt = "lay on the edge of its search";
 
@@ -173,9 +176,11 @@ void keep_only(std::vector<Row>& rows, const std::vector<std::string>& only) {
       chosen.push_back(name);
     }
   }
-  std::erase_if(rows, [&](const Row& row) {
-    return std::ranges::count(chosen, row.name) + std::ranges::count(chosen, method_of(row)) == 0;
-  });
+  const auto place = [&](const Row& row) {
+    return std::min(std::ranges::find(chosen, row.name), std::ranges::find(chosen, method_of(row)));
+  };
+  std::erase_if(rows, [&](const Row& row) { return place(row) == chosen.end(); });
+  std::ranges::stable_sort(rows, {}, place);
 }
 
 /// Tells apart rows of one name, and bases of one description.

@@ -131,8 +131,9 @@ namespace ballast {
 
 int report_command(const ReportOptions& options) {
   std::vector<ReportFormat> formats;
-  for (const auto& output : options.outputs)
-    formats.push_back(options.format ? *options.format : report::format_of(output));
+  std::ranges::transform(options.outputs, std::back_inserter(formats), [&](const auto& output) {
+    return options.format ? *options.format : report::format_of(output);
+  });
   const bool prints =
       formats.empty() && (options.format || (options.figures.empty() && options.records.empty()));
   if (prints) formats = {options.format.value_or(ReportFormat::kMarkdown)};

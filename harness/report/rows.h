@@ -58,7 +58,8 @@ struct Row {
   Placement place;
   Facts settings;  ///< Without the seed and the scale.
   double scale = kAbsent;
-  bool swept = false;  ///< Over its scale.
+  bool swept = false;     ///< Over its scale.
+  bool searched = false;  ///< Tuning chose its scale.
   std::map<std::string, Interval> metrics;
   std::map<std::string, double> published;
   std::vector<std::string> notes;
@@ -69,7 +70,7 @@ struct Row {
 
 using Rows = std::vector<const Row*>;
 
-/// `only` names rows or swept methods; empty, it takes all.
+/// `only` names rows or swept methods, and orders them; empty, it takes all.
 std::vector<Row> read_rows(const std::vector<std::filesystem::path>& runs,
                            const std::vector<std::string>& only = {});
 

@@ -184,7 +184,7 @@ Table make_table(const Layout& layout, Results& results) {
       for (size_t line = 0; line < layout.labels.size(); ++line) {
         const Row* row = block.by_line.contains(line) ? block.by_line.at(line) : nullptr;
         Cell cell = measured_cell(row, metric, results.bold.contains({row, metric}));
-        if (row && row->done() && !row->doubt.empty() && row->metrics.contains(metric)) cell.text += "§";
+        if (row && row->done() && !row->doubt.empty() && row->metrics.contains(metric)) cell.text += " §";
         by_label[line].emplace_back(cell, published_cell(row, metric));
         by_measure.back().push_back(by_label[line].back());
       }

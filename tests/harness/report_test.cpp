@@ -30,8 +30,9 @@ std::vector<CsvRow> parse_csv(const std::string& text) {
   std::vector<Words> lines(1, Words(1));
   bool quoted = false;
   for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"' && !(quoted && text[++at] == '"')) {
-      at -= quoted ? 1 : 0;
+    if (quoted && text.substr(at, 2) == "\"\"") {
+      lines.back().back() += text[at++];
+    } else if (text[at] == '"') {
       quoted = !quoted;
     } else if (!quoted && text[at] == '\n') {
       lines.emplace_back(1);
@@ -144,7 +145,9 @@ TEST_F(Report, BoldIsTheBestAndWhatAPairedTestCannotTellFromIt) {
   EXPECT_THAT(made("out.tex"),
               AllOf(HasSubstr("\\toprule"), HasSubstr("close & \\textbf{5.02}"), HasSubstr("worse & 5.10")));
   EXPECT_THAT(made("out.html"), AllOf(HasSubstr("<b>5.02</b>"), HasSubstr("<td>5.10 ")));
-  EXPECT_EQ(csv()[2]["fid_best"], "no");
+  auto chosen = parse_csv(made("out.csv", {"run"}, {.only = {"worse,best"}}));
+  EXPECT_THAT((Words{chosen.at(0)["name"], chosen.at(0)["fid_best"], chosen.at(1)["fid_best"]}),
+              ElementsAre("worse", "no", "yes"));
 
   fs::remove_all(folder / "run/rows");
   EXPECT_THAT(markdown(), AllOf(HasSubstr("| worse | **5.10**"), HasSubstr("differences are not paired")));
@@ -167,8 +170,8 @@ TEST_F(Report, PapersTablesKeepTheirShapeAndNeverBorrowAPublishedFigure) {
   const std::string text = markdown();
   for (const char* part :
        {"| row | 256: FID ↓ | 256: seconds per sample ↓ | 64: FID ↓ | 64: seconds per sample ↓ |",
-        "| Raw | 5.00 [3.00, 7.00] | 0.500 | 7.00 [5.00, 9.00] | 0.500 |\n| _published (gap)_ | _4.20 "
-        "(+0.80)_ |",
+        "| Raw | 5.00 [3.00, 7.00] | 0.500 | 7.00 [5.00, 9.00] | 0.500 |\n| _published (gap)_ |",
+        "| _published (gap)_ | _4.20 (+0.80)_ |",
         "| Ours | not run | not run | failed | failed |\n| _published_ | _3.46_ |",
         "Ours (256): not run: no weights.", "Ours (64): failed: disk full.",
         "no test of the published figures", "| metric | Ours | NST |",
@@ -247,7 +250,8 @@ TEST_F(Report, EffectsArePairedAndAllowForTheirNumber) {
 }
 
 TEST_F(Report, AnUntunedScaleOrOneOnTheEdgeGetsNoVerdict) {
-  add("raw", 5);
+  add("raw", 5, {{"tuning", {{"on_edge", false}}}});
+  add("control", 9, with({{"scale", 10}}));
   add("first", 1, {{"settings", {{"filter", "first"}}}, {"tuned", false}});
   add("second", 1, {{"settings", {{"filter", "second"}}}, {"tuning", {{"on_edge", true}}}});
   add("suppressed", 1, {{"settings", {{"suppression", 1}}}, {"tuning", {{"on_edge", false}}}});
@@ -305,7 +309,7 @@ std::vector<report::Row> null_ablation(std::mt19937& random) {
 }
 
 TEST(Effects, FewAblationsWithoutAnEffectShowAny) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test has to repeat.
   int alarms = 0;
   for (int trial = 0; trial < 400; ++trial) {
     const auto owned = null_ablation(random);
