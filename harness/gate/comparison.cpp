@@ -34,7 +34,7 @@ void list_differences(const Json& before, const Json& after, const std::string& 
   both.update(after);
   for (const auto& [key, value] : both.items())
     list_differences(before.value(key, Json()), after.value(key, Json()),
-                     path.empty() ? key : path + "." + key, lines);
+                     path.empty() ? key : fmt::format("{}.{}", path, key), lines);
 }
 
 void require_same_protocol(const Snapshot& baseline, const Snapshot& run) {
@@ -66,6 +66,18 @@ Difference difference_of(Estimate run, Estimate baseline, bool paired, double co
   return paired_difference(run, baseline, confidence);
 }
 
+/// Only the first images are fingerprinted, so this speaks for the rest. The influences' common factor is
+/// left out: it is estimated from pairs that rounding picks anew.
+bool same_but_for_rounding(const Estimate& a, const Estimate& b) {
+  const double gap = std::abs(a.value - b.value);
+  if (!a.influence.defined() || !b.influence.defined()) return gap <= 1e-6 * std::max(std::abs(a.value), 1.0);
+  const auto first = group_influence(a.influence), second = group_influence(b.influence);
+  const auto size = first.norm().item<double>(), other_size = second.norm().item<double>();
+  return gap <= kRoundingShare * std::hypot(size, a.resolution) &&
+         first.mul(other_size).sub(second.mul(size)).norm().item<double>() <=
+             kRoundingShare * size * other_size;
+}
+
 /// To pass with little doubt, an unchanged row needs an interval of half the tolerance to each side.
 int64_t samples_needed(const Change& change, int64_t samples) {
   const double excess = (change.difference.high - change.difference.low) / change.tolerance;
@@ -77,11 +89,11 @@ int64_t samples_needed(const Change& change, int64_t samples) {
 
 /// An alarm may come from any comparison, so it rests on the corrected interval. A pass needs all of them, so
 /// the plain one already bounds the chance of a wrong pass.
-Verdict verdict_of(const Change& change) {
+Verdict verdict_of(const Change& change, int64_t samples) {
   const double sign = facts_of(change.metric).lower_is_better ? 1 : -1;
   const auto worsening = [&](const Difference& d) { return std::minmax({sign * d.low, sign * d.high}); };
   if (worsening(change.corrected).first > 0 && sign * change.difference.value > change.tolerance)
-    return Verdict::kRegression;
+    return can_alarm(change.metric, samples) ? Verdict::kRegression : Verdict::kUndecided;
   if (worsening(change.corrected).second < 0) return Verdict::kBetter;
   return worsening(change.difference).second <= change.tolerance ? Verdict::kWithinTolerance
                                                                  : Verdict::kUndecided;
@@ -106,21 +118,18 @@ Change judge(const Estimate& baseline, const Estimate* run, const Trial& trial) 
   }
   change.run = run->value;
   const double value = change.difference.value = run->value - baseline.value;
-  double rounding = 1e-6 * std::max(std::abs(baseline.value), 1.0);
   const bool has_interval = baseline.influence.defined() && run->influence.defined();
   if (has_interval) {
     change.difference = difference_of(*run, baseline, trial.paired, 0.95);
     change.corrected = difference_of(*run, baseline, trial.paired, trial.corrected_confidence);
-    rounding = kRoundingShare * std::hypot(baseline.influence.norm().item<double>(), baseline.resolution);
   }
-  // Only the first images are fingerprinted. The value and the influences speak for the rest.
-  if (trial.same_images && std::abs(value) <= rounding && change.difference.standard_error <= rounding) {
+  if (trial.same_images && same_but_for_rounding(baseline, *run)) {
     change.corrected = change.difference = {value, value, value};
     change.verdict = Verdict::kIdentical;
   } else if (!has_interval) {
     change.reason = "statistics alone have no interval";
   } else {
-    change.verdict = verdict_of(change);
+    change.verdict = verdict_of(change, trial.samples);
     if (change.verdict == Verdict::kUndecided) change.samples_needed = samples_needed(change, trial.samples);
   }
   return change;
@@ -154,7 +163,7 @@ RowComparison compare_row(const Snapshot& baseline, const Snapshot* run, const R
                                      : before.contains("source_sha256") &&
                                            before.at("source_sha256") == after.value("source_sha256", Json());
   const int64_t samples = after.at("samples");
-  const Trial trial{rule, rule.corrected_confidence(comparisons, samples), samples, row.paired, same_images};
+  const Trial trial{rule, rule.corrected_confidence(comparisons), samples, row.paired, same_images};
   for (const auto& estimate : baseline.estimates)
     row.changes.push_back(
         judge(estimate, find_named(run->estimates, estimate.metric, &Estimate::metric), trial));

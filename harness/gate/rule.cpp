@@ -75,10 +75,14 @@ double Rule::tolerance(const std::string& metric, double baseline) const {
   return std::max(amount, share * std::abs(baseline));
 }
 
-double Rule::corrected_confidence(size_t comparisons, int64_t samples) const {
-  // With so few samples FID's tails are heavier than its interval says, and an alarm rests on the tails.
-  const double caution = samples < 100 ? 10 : 1;
-  return 1 - alpha_ / caution / static_cast<double>(std::max<size_t>(comparisons, 1));
+double Rule::corrected_confidence(size_t comparisons) const {
+  return 1 - alpha_ / static_cast<double>(std::max<size_t>(comparisons, 1));
+}
+
+bool can_alarm(const std::string& metric, int64_t samples) {
+  // Among few samples, these now and then stray many times further than their estimated error.
+  return samples >= 100 ||
+         (metric != "fid" && metric != "sfid" && metric != "fid_infinity" && metric != "kid");
 }
 
 std::set<std::string> chosen_names(const std::set<std::string>& rows, const std::vector<std::string>& only) {
@@ -89,8 +93,12 @@ std::set<std::string> chosen_names(const std::set<std::string>& rows, const std:
     // A name may itself hold a comma.
     const char separator = rows.contains(typed) ? '\n' : ',';
     std::istringstream parts(typed);
-    for (std::string name; std::getline(parts >> std::ws, name, separator);)
-      chosen.insert(checked_name(name, names, "--only", "row"));
+    for (std::string name; std::getline(parts >> std::ws, name, separator);) {
+      const auto is_swept = [method = name + "/"](const std::string& row) { return row.starts_with(method); };
+      std::ranges::copy_if(names, std::inserter(chosen, chosen.end()), is_swept);
+      if (rows.contains(name) || std::ranges::none_of(names, is_swept))
+        chosen.insert(checked_name(name, names, "--only", "row"));
+    }
   }
   if (chosen.empty()) throw InputError("--only names no row; the rows are {}", fmt::join(names, ", "));
   return chosen;

@@ -27,7 +27,7 @@ class Rule {
   /// The largest change from `baseline` that does not matter.
   [[nodiscard]] double tolerance(const std::string& metric, double baseline) const;
   /// For each of `comparisons` intervals, so that all hold at once with probability 1 - alpha (Bonferroni).
-  [[nodiscard]] double corrected_confidence(size_t comparisons, int64_t samples) const;
+  [[nodiscard]] double corrected_confidence(size_t comparisons) const;
   [[nodiscard]] double alpha() const { return alpha_; }
 
   /// The larger of the two counts.
@@ -41,7 +41,11 @@ class Rule {
   double alpha_;
 };
 
-/// The rows that --only chooses among `rows`: all of them without it. Throws an `InputError` for others.
+/// Whether an interval from this many samples is sound enough, far out in its tails, to raise an alarm.
+bool can_alarm(const std::string& metric, int64_t samples);
+
+/// The rows that --only chooses, by their names or their sweep's; all of them without it. Throws an
+/// `InputError` for any other name.
 std::set<std::string> chosen_names(const std::set<std::string>& rows, const std::vector<std::string>& only);
 
 }  // namespace ballast

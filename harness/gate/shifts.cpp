@@ -73,10 +73,9 @@ Split best_split(const std::vector<Point>& points, size_t last, const std::vecto
 }
 
 /// Goes through the points in order, so that a fault which was later mended shows as two shifts.
-void scan(const Course& course, const Rule& rule, size_t splits, std::vector<Shift>& shifts) {
+void scan(const Course& course, const Rule& rule, double threshold, std::vector<Shift>& shifts) {
   static const double usual = normal_quantile(0.95);
   const auto& [metric, points] = course;
-  const double threshold = normal_quantile(rule.corrected_confidence(splits, points[0].entry->samples));
   Pool pool;
   std::vector<Level> levels;
   for (size_t last = 0; last < points.size(); ++last) {
@@ -106,14 +105,14 @@ std::vector<Course> courses_of(const std::vector<Track>& tracks, const Rule& rul
   for (const auto& track : tracks) {
     for (const auto& facts : kMetricFacts) {
       Course course{std::string(facts.name)};
-      if (!rule.gates(course.metric)) continue;
+      if (!rule.gates(course.metric) || !can_alarm(course.metric, track.at(0).samples)) continue;
       for (const auto& entry : track) {
         const auto found = entry.metrics.find(course.metric);
         if (found == entry.metrics.end() || std::isnan(found->second.low)) continue;
         course.points.push_back(
             {&entry, found->second.value, (found->second.high - found->second.low) / width});
       }
-      if (!course.points.empty()) courses.push_back(std::move(course));
+      courses.push_back(std::move(course));
     }
   }
   return courses;
@@ -127,8 +126,9 @@ std::vector<Shift> find_shifts(const std::vector<Track>& tracks, const Rule& rul
   for (const auto& course : courses) {
     for (size_t last = 0; last < course.points.size(); ++last) splits += std::min(last, kWindow);
   }
+  const double threshold = normal_quantile(rule.corrected_confidence(splits));
   std::vector<Shift> shifts;
-  for (const auto& course : courses) scan(course, rule, splits, shifts);
+  for (const auto& course : courses) scan(course, rule, threshold, shifts);
   std::ranges::stable_sort(shifts, {}, [](const Shift& shift) { return shift.first.time; });
   return shifts;
 }

@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "formats/digest.h"
+#include "harness/experiment/experiment.h"
 #include "harness/gate/findings.h"
 #include "harness/gate/shifts.h"
 #include "harness/run/image_set.h"
@@ -107,6 +108,17 @@ TEST_F(Verdicts, AllowForTheNumberOfComparisons) {
   EXPECT_EQ(compare(baseline, run, Rule({})).comparisons, 30);
 }
 
+TEST_F(Verdicts, FidRaisesNoAlarmAmongFewSamples) {
+  const auto judged = [](const std::string& metric, int64_t count) {
+    return compare({row_of({mean_of(metric, around(1, 0.01, count))}, 0)},
+                   {row_of({mean_of(metric, around(2, 0.01, count))}, 1)}, Rule({}))
+        .verdict();
+  };
+  EXPECT_EQ(judged("fid", 99), Verdict::kUndecided);
+  EXPECT_EQ(judged("fid", 100), Verdict::kRegression);
+  EXPECT_EQ(judged("rmse", 99), Verdict::kRegression);
+}
+
 TEST_F(Verdicts, PairingSeesWhatSharedNoiseHides) {
   const auto before = around(1, 0.5), after = before.add(around(0.4, 0.02));
   const auto judged = [&](int seed) {
@@ -162,11 +174,19 @@ TEST_F(Verdicts, TheSameFirstImagesDoNotExcuseOtherFigures) {
   Snapshot baseline = row_of({mean_of("fid", around(1, 0.1))}, 0);
   baseline.images = {4, {"a"}, std::vector<int64_t>(Fingerprints::kSums)};
   Snapshot run = baseline;
+  run.estimates[0].influence = baseline.estimates[0].influence.mul(1.2);
   EXPECT_EQ(compare({baseline}, {run}, Rule({.tolerances = {"0"}})).verdict(), Verdict::kIdentical);
   run.estimates = {mean_of("fid", around(1, 0.2))};
   EXPECT_EQ(compare({baseline}, {run}, Rule({})).verdict(), Verdict::kUndecided);
   run.estimates = {mean_of("fid", around(3, 0.1))};
   EXPECT_EQ(compare({baseline}, {run}, Rule({})).verdict(), Verdict::kRegression);
+}
+
+TEST(Only, TakesRowsSweepsAndNamesWithCommas) {
+  const std::set<std::string> rows{"a", "a,b", "ab", "b/seed=0", "b/seed=1"};
+  EXPECT_THAT(chosen_names(rows, {"a,b"}), testing::ElementsAre("a,b"));
+  EXPECT_THAT(chosen_names(rows, {"b, a"}), testing::ElementsAre("a", "b/seed=0", "b/seed=1"));
+  EXPECT_EQ(chosen_names(rows, {}), rows);
 }
 
 TEST(BaselineFile, JudgesAsItsRunDoesAndStaysSmall) {
@@ -192,6 +212,17 @@ TEST(BaselineFile, JudgesAsItsRunDoesAndStaysSmall) {
     if (direct.verdict == Verdict::kRegression) RC_ASSERT(swapped.verdict == Verdict::kBetter);
     if (direct.verdict < Verdict::kUndecided) RC_ASSERT(direct.difference.high <= direct.tolerance);
   }));
+}
+
+TEST(BaselineFile, TheCommittedOneFitsTheGatesExperiment) {
+  const auto rows = read_baseline(source_path("results/baseline.json"));
+  const auto experiment = load_experiment({source_path("experiments/fashion/gate.yaml")});
+  ASSERT_EQ(rows.size(), experiment.rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_EQ(rows[i].name(), experiment.rows[i].name);
+    EXPECT_EQ(rows[i].record["samples"], experiment.rows[i].samples);
+  }
+  EXPECT_THAT(read_history(source_path("results/history.jsonl")), Not(IsEmpty()));
 }
 
 TEST(Findings, KeepNamesAsText) {
@@ -249,7 +280,7 @@ std::vector<std::string> shifts_in(const std::vector<double>& values, bool new_s
 }
 
 TEST(Shifts, BeginAtTheFirstCommitOfTheNewLevel) {
-  EXPECT_THAT(shifts_in({}), IsEmpty());
+  EXPECT_THAT(shifts_in({1}), IsEmpty());
   EXPECT_THAT(shifts_in({1, 1.1, 0.9, 1.2, 1}), IsEmpty());
   EXPECT_EQ(shifts_in({1, 1.1, 0.9, 2, 2.1, 1.9}), Words{"3 worse"});
   EXPECT_EQ(shifts_in({1, 1, 1, 1, 2, 1, 1}), (Words{"4 worse", "5 better"}));
@@ -337,7 +368,7 @@ TEST_F(Gate, ABaselineMovesOnlyWhenAccepted) {
               blames(folder / file, "8 influences for 7"));
 }
 
-TEST_F(Gate, CatchesLostGuidanceAndSaysWhereItRan) {
+TEST_F(Gate, CatchesAFlippedSignAndSaysWhereItRan) {
   const auto git = [&](const Words& words) {
     return Process(Words{"git", "-C", folder.path(), "-c", "user.name=test", "-c", "user.email=test", "-c",
                          "commit.gpgsign=false"} +
@@ -388,7 +419,7 @@ TEST_F(Gate, HistoryNamesTheFirstCommitOfAShift) {
   // The commits are recorded out of their order, as after a bisection.
   for (const auto& [day, fid] : {std::pair{1, 1.0}, {4, 2.1}, {2, 1.05}, {3, 2.0}}) {
     edit_new([&](Json& rows) {
-      rows[0]["name"] = kAwkward;
+      rows[0].update({{"name", kAwkward}, {"samples", 1000}});
       rows[0]["metrics"]["fid"] = {{"value", fid}, {"low", fid - 0.1}, {"high", fid + 0.1}};
       rows[0]["provenance"].update({{"user_commit", fmt::format("c{}", day)},
                                     {"user_dirty", false},
