@@ -16,7 +16,8 @@ endfunction()
 
 hash_code(SAMPLING networks/* sampler/* harness/run/workshop.cpp harness/run/models.cpp
           harness/run/network_cache.cpp harness/run/guide_images.cpp)
-hash_code(EXTRACTION networks/* metrics/extractors/* metrics/full_precision.* formats/*_codec.* formats/pixel_values.*)
+hash_code(EXTRACTION networks/* metrics/extractors/* metrics/full_precision.* formats/*_codec.* formats/pixel_values.*
+          formats/luma.h)
 
 set(COMMIT unknown)
 if(EXISTS ${SOURCE}/.git)

@@ -1,11 +1,8 @@
 #include "networks/adm_blocks.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/silu.h>
-
-#include <cmath>
 
 #include "networks/ops/attention.h"
 #include "networks/ops/group_norm.h"
@@ -15,10 +12,8 @@ namespace ballast {
 Conditioning::Conditioning(const AdmConfig& config, const Weights& weights)
     : first_(weights / "time_embed.0", {4 * config.width, config.width}),
       second_(weights / "time_embed.2", {4 * config.width, 4 * config.width}),
+      waves_(config.width, weights.placement().device),
       frozen_(weights.placement().frozen) {
-  const int64_t half = config.width / 2;
-  frequencies_ =
-      (at::arange(half, at::kFloat) * -std::log(10000.0) / half).exp().to(weights.placement().device);
   if (config.labels > 0) labels_ = weights.take("label_emb.weight", {config.labels, 4 * config.width});
 }
 
@@ -35,8 +30,7 @@ void Conditioning::freeze() {
 }
 
 at::Tensor Conditioning::operator()(const at::Tensor& timesteps, const at::Tensor& labels) const {
-  const auto angles = timesteps.unsqueeze(1) * frequencies_;
-  auto embedding = second_(at::silu(first_(at::cat({angles.cos(), angles.sin()}, 1))));
+  auto embedding = second_(at::silu(first_(waves_(timesteps))));
   if (labels_.defined()) embedding = embedding + labels_.index_select(0, labels);
   const auto whole = [](const std::vector<at::Tensor>& parts) {
     return parts.size() == 1 ? parts[0] : at::cat(parts);

@@ -11,6 +11,7 @@
 #include "networks/adm_config.h"
 #include "networks/ops/convolution.h"
 #include "networks/ops/linear.h"
+#include "networks/ops/timestep.h"
 #include "networks/weights.h"
 
 namespace ballast {
@@ -30,7 +31,8 @@ class Conditioning {
 
  private:
   Linear first_, second_;
-  at::Tensor frequencies_, labels_;
+  TimestepWaves waves_;
+  at::Tensor labels_;
   std::vector<at::Tensor> weights_, biases_;
   int64_t columns_ = 0;
   bool frozen_;

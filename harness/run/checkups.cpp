@@ -9,6 +9,7 @@
 #include "cluster/stop.h"
 #include "formats/crop.h"
 #include "formats/error.h"
+#include "formats/luma.h"
 #include "harness/experiment/names.h"
 #include "harness/run/cost.h"
 #include "harness/run/image_set.h"
@@ -43,7 +44,7 @@ class Trial {
     clean_ = noise_.roll(1);
     if (images) {
       const auto bytes = at::cat(images->read(0, count));
-      clean_ = from_bytes(shape[0] == 1 ? bytes.mean(3, true, at::kFloat) : bytes).to(device);
+      clean_ = from_bytes(shape[0] == 1 ? luma(bytes, 3) : bytes).to(device);
     }
     const int64_t classes = std::max<int64_t>(row.labelling.classes, 1);
     batch = make_batch(0, count, {classes}, 0);

@@ -7,6 +7,7 @@
 
 #include "formats/crop.h"
 #include "formats/error.h"
+#include "formats/luma.h"
 #include "harness/run/image_set.h"
 #include "sampler/method.h"
 
@@ -29,7 +30,7 @@ at::Tensor GuideImages::pick(const InputFile& file, const Shape& shape, const at
     picked.push_back(image);
   }
   const auto bytes = at::cat(picked);
-  return from_bytes(shape[0] == 1 ? bytes.mean(3, true, at::kFloat) : bytes);
+  return from_bytes(shape[0] == 1 ? luma(bytes, 3) : bytes);
 }
 
 at::Tensor GuideImages::originals(const GuideSettings& guide, const Shape& shape, const at::Tensor& indices) {
@@ -44,14 +45,16 @@ at::Tensor GuideImages::styles(const GuideSettings& guide, const Shape& shape, c
 at::Tensor GuideImages::hole(const GuideSettings& guide, const Shape& shape) {
   const int64_t side = shape[1];
   if (guide.mask.path.empty()) {
-    const int64_t width = std::max<int64_t>(std::lround(guide.hole * static_cast<double>(side)), 1), margin = (side - width) / 2;
+    const int64_t width = std::max<int64_t>(std::lround(guide.hole * static_cast<double>(side)), 1),
+                  margin = (side - width) / 2;
     auto square = at::zeros({side, side}, at::kBool);
     square.narrow(0, margin, width).narrow(1, margin, width).fill_(true);
     return square;
   }
   auto white = pick(guide.mask, {1, side, side}, at::zeros(1, at::kLong))[0][0].gt(0);
   if (count(guide.mask, shape) != 1 || !white.any().item<bool>())
-    throw InputError("{}: {} must be one image, white where it is to be painted", guide.mask.origin, guide.mask.path.string());
+    throw InputError("{}: {} must be one image, white where it is to be painted", guide.mask.origin,
+                     guide.mask.path.string());
   return white;
 }
 

@@ -4,6 +4,7 @@
 #include <ATen/ops/_upsample_bilinear2d_aa.h>
 
 #include "formats/error.h"
+#include "formats/luma.h"
 #include "metrics/extractors/batched.h"
 #include "networks/adm.h"
 
@@ -11,12 +12,6 @@ namespace ballast {
 namespace {
 
 constexpr int64_t kSpatialChannels = 2, kCpuBatch = 32, kGpuBatch = 1024;
-
-/// BT.601 luma, rounded. The sum is in thousandths so that it is exact, and the same on every device.
-at::Tensor luma(const at::Tensor& colour) {
-  const auto channels = colour.to(at::kInt).split(1, 1);
-  return (299 * channels[0] + 587 * channels[1] + 114 * channels[2] + 500).div(1000, "floor");
-}
 
 class Judge final : public BatchedExtractor {
  public:
@@ -31,7 +26,7 @@ class Judge final : public BatchedExtractor {
 
  private:
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
-    auto grey = (images.size(1) == 3 ? luma(images) : images).to(at::kFloat);
+    auto grey = (images.size(1) == 3 ? luma(images, 1) : images).to(at::kFloat);
     if (grey.size(2) != side_ || grey.size(3) != side_) {
       grey = at::_upsample_bilinear2d_aa(grey, {side_, side_}, /*align_corners=*/false);
     }
