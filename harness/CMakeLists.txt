@@ -22,8 +22,11 @@ add_custom_target(ballast_build_info
           -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake
   BYPRODUCTS ${build_info} COMMENT "Checking the commit and the code hashes" VERBATIM)
 
-ballast_library(harness experiment store run commands train report gate)
+ballast_library(harness experiment store run commands tune train report gate)
 target_sources(ballast_harness PRIVATE ${build_info})
+# Nearly every file here needs these, and parsing them is half of its time.
+target_precompile_headers(ballast_harness PRIVATE
+  <ATen/TensorOperators.h> <ATen/core/Tensor.h> <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 target_link_libraries(ballast_harness
   PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
   PRIVATE HighFive::HighFive indicators::indicators OpenSSL::Crypto Plot::cairo Plot::plplot

@@ -33,7 +33,8 @@ c10::IValue to_value(const Script::Argument& argument) {
   if (const auto* number = std::get_if<int64_t>(&argument)) return *number;
   if (const auto* tensors = std::get_if<std::vector<at::Tensor>>(&argument)) return *tensors;
   c10::Dict<std::string, double> dict;
-  for (const auto& [name, value] : std::get<std::map<std::string, double>>(argument)) dict.insert(name, value);
+  for (const auto& [name, value] : std::get<std::map<std::string, double>>(argument))
+    dict.insert(name, value);
   return dict;
 }
 
@@ -44,37 +45,44 @@ std::string message_of(const std::exception& error) {
 
 /// [to, from]. As a product, antialiased resizing has a repeatable gradient on a GPU too.
 at::Tensor resizing(int64_t from, int64_t to, const at::TensorOptions& options) {
-  return at::_upsample_bilinear2d_aa(at::eye(from, options).view({1, 1, from, from}), {to, from}, false)[0][0];
+  return at::_upsample_bilinear2d_aa(at::eye(from, options).view({1, 1, from, from}), {to, from},
+                                     false)[0][0];
 }
 
 }  // namespace
 
 struct Script::Loaded {
   torch::jit::Module module;
-  size_t required = 0;
+  size_t required = 0, accepted = 0;
 };
 
 Script::Script(std::filesystem::path path, at::Device device) : path_(std::move(path)) {
   try {
     loaded_ = std::make_shared<Loaded>(torch::jit::load(path_.string(), device));
     const auto arguments = loaded_->module.get_method("forward").function().getSchema().arguments();
-    loaded_->required = std::ranges::count_if(arguments, [](const auto& one) { return !one.default_value(); }) - 1;
+    loaded_->accepted = arguments.size() - 1;
+    loaded_->required =
+        std::ranges::count_if(arguments, [](const auto& one) { return !one.default_value(); }) - 1;
   } catch (const c10::OutOfMemoryError&) {
     throw;
   } catch (const std::exception& error) {
-    throw InputError("{} is not a TorchScript module with a forward method; save one with torch.jit.save ({})",
-                     path_.string(), printable(message_of(error)));
+    throw InputError(
+        "{} is not a TorchScript module with a forward method; save one with torch.jit.save ({})",
+        path_.string(), printable(message_of(error)));
   }
   loaded_->module.eval();
   for (const auto& parameter : loaded_->module.parameters()) parameter.set_requires_grad(false);
 }
 
-std::vector<at::Tensor> Script::operator()(const std::vector<Argument>& arguments) const {
+std::vector<at::Tensor> Script::operator()(const std::vector<Argument>& arguments, size_t needed) const {
+  if (loaded_->accepted < needed)
+    throw InputError("{}: forward takes {} arguments, but in this role it must take {}", path_.string(),
+                     loaded_->accepted, needed);
   if (loaded_->required > arguments.size()) {
     throw InputError("{}: forward takes {} arguments, but in this role it gets at most {}", path_.string(),
                      loaded_->required, arguments.size());
   }
-  std::vector<c10::IValue> values(loaded_->required);
+  std::vector<c10::IValue> values(std::max(loaded_->required, needed));
   std::transform(arguments.begin(), arguments.begin() + std::ssize(values), values.begin(), to_value);
   // The optimiser rewrites the graph after a few calls, so a sample's rounding would depend on its turn.
   const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
@@ -92,15 +100,19 @@ std::vector<at::Tensor> Script::operator()(const std::vector<Argument>& argument
 }
 
 at::Tensor Script::shaped(const at::Tensor& result, at::IntArrayRef shape, const char* what) const {
-  if (!std::ranges::equal(result.sizes(), shape, [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; }))
-    throw InputError("{} returns {}, but {} must be {}", path_.string(), result.sizes().vec(), what, shape.vec());
+  if (!std::ranges::equal(result.sizes(), shape,
+                          [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; }))
+    throw InputError("{} returns {}, but {} must be {}", path_.string(), result.sizes().vec(), what,
+                     shape.vec());
   return result.to(at::kFloat).contiguous();
 }
 
 at::Tensor prepare_input(const at::Tensor& images, const ScriptInput& input) {
   auto x = images;
   if (input.size > 0 && (x.size(2) != input.size || x.size(3) != input.size))
-    x = resizing(x.size(2), input.size, x.options()).matmul(x).matmul(resizing(x.size(3), input.size, x.options()).t());
+    x = resizing(x.size(2), input.size, x.options())
+            .matmul(x)
+            .matmul(resizing(x.size(3), input.size, x.options()).t());
   std::vector<at::Tensor> channels;
   const auto count = std::max({x.size(1), std::ssize(input.mean), std::ssize(input.deviation)});
   for (int64_t channel = 0; channel < count; ++channel) {

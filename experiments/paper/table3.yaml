@@ -18,6 +18,7 @@ x-columns:
     denoiser: {preset: adm256_uncond, learned_variance: false, weights: $wikiart}
     guide: {preset: style, content: $content, style: $style}
     reference: none
+    labels: cyclic
     samples: auto
     tune.samples: 256
     table.column: Style transfer

@@ -8,8 +8,8 @@
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
 #include "harness/run/measures.h"
-#include "harness/run/tuner.h"
 #include "harness/store/series.h"
+#include "harness/tune/tuner.h"
 
 namespace ballast {
 namespace {

@@ -12,8 +12,8 @@
 #include "harness/report/report.h"
 #include "harness/run/display.h"
 #include "harness/run/runner.h"
-#include "harness/run/tuner.h"
 #include "harness/store/owner.h"
+#include "harness/tune/tuner.h"
 
 namespace ballast {
 namespace {
@@ -60,13 +60,18 @@ class Session {
 };
 
 /// Gives each row its place in the store before it has an id. One that cannot be run keeps any result that
-/// it has there, such as another method's scores.
-void announce(const std::vector<RowSettings>& rows, const Store& store) {
+/// it has there, such as another method's scores. A `fresh` start sets the others' samples aside
+/// now, since tuning may be interrupted.
+void announce(const std::vector<RowSettings>& rows, const Store& store, bool fresh) {
   std::map<std::string, Json> earlier;
   for (const Json& record : store.records()) earlier[record.at("name")] = record;
   Json records = Json::array();
   for (const auto& row : rows) {
     Json record = earlier[row.name];
+    if (fresh && row.not_run.empty() && record.contains("settings")) {
+      store.set_row_aside(record.at("id"));
+      record = nullptr;
+    }
     if (!record.contains("id")) record = {{"name", row.name}, {"samples", row.samples}};
     if (!record.contains("id") && !row.not_run.empty()) record["not_run"] = row.not_run;
     record.update(row.captions);
@@ -81,7 +86,7 @@ void run(Job& job, const RunOptions& options) {
   const auto& rows = session.experiment.rows;
   const auto untuned = session.guided_rows([](Tuned tuned) { return tuned == Tuned::kFirst; });
   if (job.world.leads() && (!untuned.empty() || session.runnable().size() < rows.size()))
-    announce(rows, store);
+    announce(rows, store, options.resume.fresh && !untuned.empty());
   tune_rows(job, session.runner, store, untuned, options.resume);
   session.runner.complete(session.runnable(), store, options.resume);
   if (!job.world.leads()) return;
@@ -114,7 +119,6 @@ Document document_of(const std::vector<RowSettings>& rows) {
   for (const auto& row : rows) {
     SettingMap& own = document.rows.emplace_back(row.name, row.typed).settings;
     std::erase_if(own, [&](const auto& entry) { return document.shared.contains(entry.first); });
-    if (!row.not_run.empty()) own["not_run"] = {{row.not_run}};
   }
   return document;
 }
@@ -130,7 +134,13 @@ void tune(Job& job, const TuneOptions& options) {
   if (!job.world.leads()) return;
 
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
-  write_file(path, to_yaml(document_of(session.experiment.rows)));
+  std::vector<RowSettings> kept;
+  for (const auto& row : session.experiment.rows) {
+    const bool lacks_inputs = !row.not_run.empty() && !row.typed.contains("not_run");
+    if (lacks_inputs) job.say(fmt::format("note: {} is left out, since {}", row.name, row.not_run));
+    if (!lacks_inputs) kept.push_back(row);
+  }
+  write_file(path, to_yaml(document_of(kept)));
   Json records = Json::array();
   std::vector<std::vector<std::string>> lines{{"row", "scale", "k", "samples drawn", "in a whole grid", ""}};
   for (const auto* row : rows) {

@@ -66,7 +66,7 @@ void sample(Job& job, const SampleOptions& options) {
   }
   MadeImages images(at::cat(parts));
   if (as_sheet) {
-    write_grid(std::filesystem::absolute(options.output), images);
+    write_grid(std::filesystem::absolute(options.output), images, true);
   } else {
     write_pngs(options.output, images);
   }

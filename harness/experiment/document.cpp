@@ -39,7 +39,8 @@ std::string likely_cause(const std::string& text, int line) {
 
 /// A network is named or scripted, so either key takes the place of the other.
 std::string rival_of(const std::string& key) {
-  const std::string section = key.substr(0, key.rfind('.') + 1), named = section == "extractor." ? "name" : "preset";
+  const std::string section = key.substr(0, key.rfind('.') + 1),
+                    named = section == "extractor." ? "name" : "preset";
   return key == section + named ? section + "script" : key == section + "script" ? section + named : "";
 }
 
@@ -110,7 +111,8 @@ class Flattener {
   void add(SettingMap& map, std::string key, const YAML::Node& value, const YAML::Mark& mark, int depth) {
     if (value.IsMap()) return add_all(map, key + ".", value, depth + 1);
     const bool further_guide = key.starts_with("guides.") && std::ranges::count(key, '.') == 1;
-    if (key == "denoiser" || key == "guide" || key == "decoder" || key == "judge" || further_guide) key += ".preset";
+    if (key == "denoiser" || key == "guide" || key == "decoder" || key == "judge" || further_guide)
+      key += ".preset";
     if (key == "rule") key += ".script";
     if (key == "extractor") key += ".name";
     Setting setting{.is_list = value.IsSequence(), .origin = origin(mark), .folder = folder_};
@@ -182,9 +184,7 @@ Document read_extended(const fs::path& path, int depth) {
 
 }  // namespace
 
-SettingMap Document::settings_of(const Row& row) const {
-  return laid_over(row.settings, shared);
-}
+SettingMap Document::settings_of(const Row& row) const { return laid_over(row.settings, shared); }
 
 void Document::apply_override(const std::string& assignment) {
   // A row's name, such as k=1, may hold the sign too.
@@ -218,6 +218,9 @@ void Document::apply_override(const std::string& assignment) {
   while (std::isdigit(static_cast<unsigned char>(key[end + 1])) != 0) end = key.find('.', end + 1);
   if (!row) row = &add_row(*this, key.substr(0, end), flattener.origin({}));
   key = key.substr(row->name.size() + 1);
+  if (key.empty() && row->name.find('/') != std::string::npos && value.IsScalar())
+    throw InputError("{}: a swept row is changed by its entry's own name, before the '/'",
+                     flattener.origin({}));
   if (key.empty()) return flattener.add_all(row->settings, "", value, 0);
   flattener.add(row->settings, key.substr(0, key.size() - 1), value, {}, 0);
 }

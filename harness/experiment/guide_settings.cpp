@@ -35,6 +35,7 @@ GuideSettings read_guide(Settings& settings, const std::string& section, bool no
   if (guide.kind != Kind::kStyle) return guide;
   guide.images = read_images(settings, at + "content");
   guide.styles = read_images(settings, at + "style");
+  settings.read(at + "diagonal", guide.diagonal);
   settings.read(at + "content_weight", guide.content_weight, 0, 1e12);
   settings.read(at + "style_weight", guide.style_weight, guide.content_weight > 0 ? 0 : 1e-12, 1e12);
   return guide;
@@ -83,6 +84,7 @@ void check_guide(const GuideSettings& guide, const Settings& settings, const std
 
 Json describe(const GuideSettings& guide) {
   Json json = guide.network ? describe(*guide.network) : Json::object();
+  if (guide.diagonal) json["diagonal"] = true;
   if (guide.weight != 1) json["weight"] = guide.weight;
   if (guide.kind == Kind::kStyle)
     json.update(

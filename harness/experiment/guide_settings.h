@@ -20,7 +20,8 @@ struct GuideSettings {
   InputFile images;  ///< The contents to stylise, or the originals to restore.
   InputFile styles, mask;
   double content_weight = 9000, style_weight = 18000;
-  double hole = 0.5;  ///< The side of a centred square, as a part of the image's, where there is no mask.
+  bool diagonal = false;  ///< Take the pairs in an order in which the first few span both sets.
+  double hole = 0.5;      ///< The side of a centred square, as a part of the image's, where there is no mask.
   int64_t factor = 4;
 
   /// Whether it has images of its own, and so metrics of its own.

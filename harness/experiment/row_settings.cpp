@@ -7,6 +7,7 @@
 #include "formats/image_source.h"
 #include "harness/experiment/names.h"
 #include "harness/experiment/process_settings.h"
+#include "harness/report/metric_facts.h"
 
 namespace ballast {
 namespace {
@@ -73,8 +74,9 @@ void read_denoiser(Settings& settings, RowSettings& row) {
 
 void read_labelling(Settings& settings, RowSettings& row) {
   const GuideSettings* classifier = find_guide(row, Kind::kClassifier);
-  const bool has_null = (row.denoiser.family == Family::kDit || row.cfg.weight != 1) &&
-                        row.cfg.null_label == row.denoiser.config.labels - 1;
+  const bool has_null =
+      (row.denoiser.family == Family::kDit || settings.has("cfg") || settings.has("denoiser.null_label")) &&
+      row.cfg.null_label == row.denoiser.config.labels - 1;
   row.labelling.classes = classifier && classifier->network ? classifier->network->config.outputs
                           : row.denoiser_label              ? 0
                                                             : row.denoiser.config.labels - (has_null ? 1 : 0);
@@ -100,11 +102,23 @@ ScoringSettings read_scoring(Settings& settings) {
   return scoring;
 }
 
+std::map<std::string, double> read_by_metric(Settings& settings, const std::string& section) {
+  std::vector<std::string> metrics;
+  metrics.reserve(kMetricFacts.size());
+  for (const auto& facts : kMetricFacts) metrics.emplace_back(facts.name);
+  for (const auto& name : settings.children(section)) {
+    if (std::ranges::count(metrics, name) == 0)
+      throw InputError("{}: '{}' is no metric; did you mean '{}'?",
+                       settings.origin({fmt::format("{}.{}", section, name)}), name, nearest(name, metrics));
+  }
+  return read_numbers(settings, section);
+}
+
 TuningSettings read_tuning(Settings& settings, const RowSettings& row, double scale) {
   TuningSettings tuning{.scales = {scale / 8, scale * 8},
-                        .minimise = read_numbers(settings, "tune.minimise"),
-                        .at_least = read_numbers(settings, "tune.at_least"),
-                        .at_most = read_numbers(settings, "tune.at_most")};
+                        .minimise = read_by_metric(settings, "tune.minimise"),
+                        .at_least = read_by_metric(settings, "tune.at_least"),
+                        .at_most = read_by_metric(settings, "tune.at_most")};
   settings.read("tune.samples", tuning.samples, 16, kMostSamples);
   settings.read("tune.seed", tuning.seed, 0, std::numeric_limits<uint64_t>::max());
   settings.read("tune.scales", tuning.scales, 1e-30, 1e30);
@@ -228,8 +242,9 @@ RowSettings read_row(const std::string& name, Settings settings, const std::stri
     row.judge = std::move(judge);
   row.tuning = read_tuning(settings, row, process.scale());
   // A user's model may do what a graph cannot hold, such as branch on a value.
-  row.graph =
-      std::ranges::count(row.networks(), Family::kScript, &NetworkSettings::family) == (row.rule ? 1 : 0);
+  row.graph = std::ranges::none_of(row.networks(), [](const NetworkSettings* network) {
+    return network->family == Family::kScript && network->name != "rule";
+  });
   settings.read("graph", row.graph);
 
   // A misspelt key explains a missing one, so it is reported first.

@@ -100,12 +100,13 @@ std::string format_tables(const Json& records) {
   return fmt::format("{}", fmt::join(tables, "\n"));
 }
 
-void write_grid(const std::filesystem::path& path, ImageSource& images) {
+void write_grid(const std::filesystem::path& path, ImageSource& images, bool whole) {
   constexpr int64_t kAcross = 10, kGap = 2, kLargestSide = 256;
   if (images.size() == 0) return;
   const auto first = images.read(0, 1)[0];
-  const int64_t side = std::min({first.size(1), first.size(2), kLargestSide}), pitch = side + kGap;
-  const int64_t count = std::min(images.size(), kAcross * (side > 64 ? 4 : 10));
+  const int64_t side = std::min({first.size(1), first.size(2), whole ? first.size(1) : kLargestSide}),
+                pitch = side + kGap;
+  const int64_t count = whole ? images.size() : std::min(images.size(), kAcross * (side > 64 ? 4 : 10));
   const auto grid =
       at::full({(count + kAcross - 1) / kAcross * pitch - kGap, std::min(count, kAcross) * pitch - kGap, 3},
                255, at::kByte);

@@ -27,7 +27,8 @@ std::string describe_protocol(const Json& record);
 std::string protocol_key(const Json& record);
 
 /// The first images, ten to a line, so that with ten cyclic classes each column is one class.
-void write_grid(const std::filesystem::path& path, ImageSource& images);
+/// A `whole` grid has every image, at its own size.
+void write_grid(const std::filesystem::path& path, ImageSource& images, bool whole = false);
 
 /// Writes to standard output, or throws.
 void print(const std::string& text);

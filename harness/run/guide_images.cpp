@@ -34,12 +34,15 @@ at::Tensor GuideImages::pick(const InputFile& file, const Shape& shape, const at
 }
 
 at::Tensor GuideImages::originals(const GuideSettings& guide, const Shape& shape, const at::Tensor& indices) {
-  const int64_t repeats = guide.kind == GuideSettings::Kind::kStyle ? count(guide.styles, shape) : 1;
+  const int64_t repeats =
+      guide.kind == GuideSettings::Kind::kStyle && !guide.diagonal ? count(guide.styles, shape) : 1;
   return pick(guide.images, shape, indices.div(repeats, "floor"));
 }
 
 at::Tensor GuideImages::styles(const GuideSettings& guide, const Shape& shape, const at::Tensor& indices) {
-  return pick(guide.styles, shape, indices.contiguous());
+  if (!guide.diagonal) return pick(guide.styles, shape, indices.contiguous());
+  const int64_t contents = count(guide.images, shape);
+  return pick(guide.styles, shape, indices.div(contents, "floor").add(indices.remainder(contents)));
 }
 
 at::Tensor GuideImages::hole(const GuideSettings& guide, const Shape& shape) {

@@ -16,9 +16,10 @@ class GuideImages {
  public:
   using Shape = std::vector<int64_t>;
 
-  /// Sample i restores image i, or stylises content i / styles. Both start again after the last.
+  /// Sample i restores image i, or stylises content i / styles. On the diagonal it takes content i. All start
+  /// again after the last.
   at::Tensor originals(const GuideSettings& guide, const Shape& shape, const at::Tensor& indices);
-  /// Sample i takes style i modulo their count.
+  /// Sample i takes style i. On the diagonal it takes its content's number plus i / contents.
   at::Tensor styles(const GuideSettings& guide, const Shape& shape, const at::Tensor& indices);
   /// bool [H, W]: the pixels to paint.
   at::Tensor hole(const GuideSettings& guide, const Shape& shape);

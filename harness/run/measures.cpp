@@ -19,7 +19,8 @@ Arrays measure(Models& models, const RowSettings& row, const at::Tensor& images,
   Arrays values;
   const auto device = images.device();
   if (row.judge) {
-    const auto logits = models.networks.classifier(*row.judge, at::kFloat)(images, images.new_zeros({batch.size()}));
+    const auto logits =
+        models.networks.classifier(*row.judge, at::kFloat)(images, images.new_zeros({batch.size()}));
     values["accuracy"] = logits.argmax(1).eq(batch.labels.to(device)).to(at::kFloat);
   }
   for (const GuideSettings& guide : row.guides) {
@@ -35,7 +36,8 @@ Arrays measure(Models& models, const RowSettings& row, const at::Tensor& images,
     }
     auto errors = ((images - originals) / 2).square().mean(1).flatten(1);
     if (guide.kind == GuideSettings::Kind::kInpainting)
-      errors = errors.masked_select(models.images.hole(guide, row.image_shape).flatten().to(device)).view({batch.size(), -1});
+      errors = errors.masked_select(models.images.hole(guide, row.image_shape).flatten().to(device))
+                   .view({batch.size(), -1});
     values.emplace("rmse", errors.mean(1).sqrt());
   }
   return values;
@@ -52,8 +54,10 @@ void describe_measures(Models& models, const RowSettings& row, Json& record) {
     for (const auto& [key, file] : guide.image_files()) own[key + "_sha256"] = digest_once(file.path);
     if (guide.network) own["sha256"] = cached_digest(guide.network->weights.path);
     const int64_t count = models.images.count(guide.images, row.image_shape);
-    if (guide.network && !record.contains("pairs")) {
-      record["pairs"] = {{"content", guide.images.path}, {"style", guide.styles.path}, {"contents", count},
+    if (guide.network && !guide.diagonal && !record.contains("pairs")) {
+      record["pairs"] = {{"content", guide.images.path},
+                         {"style", guide.styles.path},
+                         {"contents", count},
                          {"styles", models.images.count(guide.styles, row.image_shape)}};
     }
     if (record.contains("reference_sha256")) continue;
@@ -70,16 +74,21 @@ void describe_measures(Models& models, const RowSettings& row, Json& record) {
 
 }  // namespace
 
-bool has_measures(const RowSettings& row) { return row.judge || std::ranges::any_of(row.guides, &GuideSettings::has_images); }
+bool has_measures(const RowSettings& row) {
+  return row.judge || std::ranges::any_of(row.guides, &GuideSettings::has_images);
+}
 
-void add_measures(Job& job, Models& models, const RowSettings& row, ImageSource& samples, Scores& scores, Json& record) {
-  const int64_t block = std::clamp<int64_t>((job.device().is_cuda() ? 1 << 21 : 1 << 15) / (row.image_shape[1] * row.image_shape[2]), 1, 64);
+void add_measures(Job& job, Models& models, const RowSettings& row, ImageSource& samples, Scores& scores,
+                  Json& record) {
+  const int64_t block = std::clamp<int64_t>(
+      (job.device().is_cuda() ? 1 << 21 : 1 << 15) / (row.image_shape[1] * row.image_shape[2]), 1, 64);
   const auto [first, end] = job.part_of(samples.size(), block);
   std::vector<Arrays> parts;
   for (int64_t index = first; index < end; index += block) {
     carry_on();
     const Batch batch = make_batch(index, std::min(block, end - index), row.labelling, row.process.seed);
-    parts.push_back(measure(models, row, from_bytes(at::cat(samples.read(index, batch.size())).to(job.device())), batch));
+    parts.push_back(
+        measure(models, row, from_bytes(at::cat(samples.read(index, batch.size())).to(job.device())), batch));
   }
 
   const Arrays own = concatenate(parts);
@@ -88,7 +97,8 @@ void add_measures(Job& job, Models& models, const RowSettings& row, ImageSource&
     const auto values = job.collectives.gather(own.contains(metric) ? own.at(metric) : at::Tensor());
     if (!values.defined()) continue;
     std::erase_if(scores.estimates, [&](const Estimate& estimate) { return estimate.metric == metric; });
-    scores.estimates.push_back(estimate_mean(metric, metric == "accuracy" ? values.to(at::kBool) : values, strata));
+    scores.estimates.push_back(
+        estimate_mean(metric, metric == "accuracy" ? values.to(at::kBool) : values, strata));
   }
   if (!job.world.leads()) return;
   describe_measures(models, row, record);

@@ -16,24 +16,30 @@ using Family = NetworkSettings::Family;
 at::Tensor call(const Script& script, const NetworkSettings& settings, const at::Tensor& x,
                 std::vector<Script::Argument> more, at::IntArrayRef shape) {
   more.insert(more.begin(), x);
-  auto result = script.shaped(script(more)[0], shape, ("that of the " + settings.section()).c_str());
+  // A denoiser that has labels gets them, even as an optional argument.
+  auto result = script.shaped(script(more, settings.config.labels > 0 ? 3 : 1)[0], shape,
+                              ("that of the " + settings.section()).c_str());
   if (x.requires_grad() && !result.requires_grad()) {
-    throw InputError("{} gives no gradient for its input; remove any detach or no_grad", settings.weights.path.string());
+    throw InputError("{} gives no gradient for its input; remove any detach or no_grad",
+                     settings.weights.path.string());
   }
   return result;
 }
 
 }  // namespace
 
-std::string network_key(const NetworkSettings& settings) { return settings.weights.path.string() + to_text(describe(settings)); }
+std::string network_key(const NetworkSettings& settings) {
+  return settings.weights.path.string() + to_text(describe(settings));
+}
 
 void NetworkCache::expect(const Json& weights) {
   for (const Json& file : weights) stamps_[file.at("path")] = file.at("stamp");
 }
 
 template <class Network>
-std::shared_ptr<const Network> NetworkCache::once(const NetworkSettings& settings, at::ScalarType dtype,
-                                                  const std::function<std::shared_ptr<const Network>()>& load) {
+std::shared_ptr<const Network> NetworkCache::once(
+    const NetworkSettings& settings, at::ScalarType dtype,
+    const std::function<std::shared_ptr<const Network>()>& load) {
   auto& loaded = loaded_[network_key(settings) + c10::toString(dtype)];
   if (!loaded) {
     auto network = load();
@@ -46,7 +52,8 @@ std::shared_ptr<const Network> NetworkCache::once(const NetworkSettings& setting
 }
 
 template <class Network, class Config>
-std::shared_ptr<const Network> NetworkCache::network(const NetworkSettings& settings, const Config& config, at::ScalarType dtype) {
+std::shared_ptr<const Network> NetworkCache::network(const NetworkSettings& settings, const Config& config,
+                                                     at::ScalarType dtype) {
   return once<Network>(settings, dtype, [&] {
     if (random_) return std::make_shared<Network>(config, random_weights({device_, dtype}));
     const StateDict state = read_fitting_checkpoint(settings);
@@ -59,25 +66,32 @@ std::shared_ptr<const Network> NetworkCache::network(const NetworkSettings& sett
 }
 
 std::shared_ptr<const Script> NetworkCache::script(const NetworkSettings& settings) {
-  return once<Script>(settings, at::kFloat, [&] { return std::make_shared<Script>(settings.weights.path, device_); });
+  return once<Script>(settings, at::kFloat,
+                      [&] { return std::make_shared<Script>(settings.weights.path, device_); });
 }
 
 Denoiser NetworkCache::denoiser(const NetworkSettings& settings, at::ScalarType dtype) {
-  if (settings.family == Family::kAdm) return std::bind_front(&UNet::operator(), network<UNet>(settings, settings.config, dtype));
-  if (settings.family == Family::kDit) return std::bind_front(&Dit::operator(), network<Dit>(settings, settings.dit(), dtype));
-  return [own = script(settings), settings](const at::Tensor& x, const at::Tensor& timesteps, const at::Tensor& labels) {
-    return call(*own, settings, x, {timesteps.contiguous(), labels}, {x.size(0), settings.config.outputs, x.size(2), x.size(3)});
+  if (settings.family == Family::kAdm)
+    return std::bind_front(&UNet::operator(), network<UNet>(settings, settings.config, dtype));
+  if (settings.family == Family::kDit)
+    return std::bind_front(&Dit::operator(), network<Dit>(settings, settings.dit(), dtype));
+  return [own = script(settings), settings](const at::Tensor& x, const at::Tensor& timesteps,
+                                            const at::Tensor& labels) {
+    return call(*own, settings, x, {timesteps.contiguous(), labels},
+                {x.size(0), settings.config.outputs, x.size(2), x.size(3)});
   };
 }
 
 Logits NetworkCache::classifier(const NetworkSettings& settings, at::ScalarType dtype) {
   if (settings.family == Family::kAdm) {
-    return [adm = network<Classifier>(settings, settings.config, dtype)](const at::Tensor& images, const at::Tensor& timesteps) {
+    return [adm = network<Classifier>(settings, settings.config, dtype)](const at::Tensor& images,
+                                                                         const at::Tensor& timesteps) {
       return (*adm)(images, timesteps).logits;
     };
   }
   return [own = script(settings), settings](const at::Tensor& images, const at::Tensor& timesteps) {
-    return call(*own, settings, prepare_input(images, settings.input), {timesteps.contiguous()}, {images.size(0), settings.config.outputs});
+    return call(*own, settings, prepare_input(images, settings.input), {timesteps.contiguous()},
+                {images.size(0), settings.config.outputs});
   };
 }
 
@@ -95,11 +109,14 @@ Perceiver NetworkCache::perceiver(const NetworkSettings& settings, at::ScalarTyp
 
 ImageMap NetworkCache::decoder(const NetworkSettings& settings, double scale, at::ScalarType dtype) {
   if (settings.family == Family::kVae) {
-    return [vae = network<VaeDecoder>(settings, settings.vae, dtype), scale](const at::Tensor& latent) { return (*vae)(latent / scale); };
+    return [vae = network<VaeDecoder>(settings, settings.vae, dtype), scale](const at::Tensor& latent) {
+      return (*vae)(latent / scale);
+    };
   }
   return [own = script(settings), settings, scale](const at::Tensor& latent) {
     const AdmConfig& image = settings.config;
-    return call(*own, settings, latent / scale, {}, {latent.size(0), image.channels, image.image_size, image.image_size});
+    return call(*own, settings, latent / scale, {},
+                {latent.size(0), image.channels, image.image_size, image.image_size});
   };
 }
 

@@ -88,6 +88,7 @@ methods:
        {std::pair{"methods.bright.guide.script=reference.npz", "not a TorchScript module"},
         {"methods.bright.guide.script=detached.pt", "no gradient"},
         {"denoiser.learned_variance=true", "must be [2, 2, 28, 28]"},
+        {"denoiser.labels=2", "it must take 3"},
         {"judge.input_size=8", "classifier.pt failed"}}) {
     EXPECT_THAT(ballast({"run", "own.yaml", "--only", "bright", "batch=2", change}), Fails(2, cause));
   }

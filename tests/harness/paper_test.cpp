@@ -4,6 +4,7 @@
 #include "formats/checkpoint_writer.h"
 #include "formats/png.h"
 #include "harness/experiment/experiment.h"
+#include "harness/run/guide_images.h"
 #include "networks/adm.h"
 #include "networks/vgg.h"
 #include "tests/harness/sandbox.h"
@@ -78,11 +79,14 @@ class Paper : public Sandbox {
 };
 
 TEST_F(Paper, EveryTablePlansWithoutWeights) {
+  std::set<std::string> names;
   for (const auto& [table, least] :
        {std::pair{"table1", 10}, {"table2", 1}, {"table3", 23}, {"table4", 8}, {"table5", 2}, {"cost", 5}}) {
     const Json plan = json({"run", std::string("paper/") + table, "--dry-run"});
     int published = 0;
     for (const Json& row : plan["rows"]) {
+      EXPECT_TRUE(names.insert(row["name"]).second)
+          << "tables that share a folder would replace " << row["name"];
       const bool quoted = row.contains("not_run") &&
                           row["not_run"].get<std::string>().find("ballast train") == std::string::npos;
       published += row.contains("published") && !quoted ? 1 : 0;
@@ -157,6 +161,17 @@ TEST_F(Paper, TheStyleRowsOfTheAblationRunOnceTheirInputsAreGiven) {
                          narrowed("paper/table3", style_inputs))["rows"];
   EXPECT_NE(rows[0]["metrics"]["content_loss"], rows[1]["metrics"]["content_loss"]);
   EXPECT_FALSE(rows[0]["metrics"].contains("fid"));
+
+  const RowSettings row =
+      load_experiment({"paper/table2", style_inputs + Words{"guide.diagonal=true"}, {"ours"}}).rows[0];
+  const auto indices = make_batch(0, 6, {}, 0).indices;
+  GuideImages images;
+  const auto contents = images.originals(row.guides[0], {3, 8, 8}, indices),
+             styles = images.styles(row.guides[0], {3, 8, 8}, indices);
+  std::set<std::pair<float, float>> pairs;
+  for (int i = 0; i < 6; ++i) pairs.emplace(contents[i].sum().item<float>(), styles[i].sum().item<float>());
+  EXPECT_EQ(pairs.size(), 6);
+  EXPECT_FALSE(contents[0].equal(contents[1]) || styles[0].equal(styles[1]));
 }
 
 TEST_F(Paper, DitRunsAtFullSize) {

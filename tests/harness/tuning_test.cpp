@@ -2,7 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "harness/experiment/experiment.h"
-#include "harness/run/search.h"
+#include "harness/tune/search.h"
 #include "tests/harness/sandbox.h"
 
 namespace ballast::test {
@@ -34,6 +34,11 @@ TEST_F(Axes, ListsMultiplyAndPairedOnesAdvanceTogether) {
   const RowSettings row = load(text).rows[3];
   EXPECT_TRUE(row.process.rule.second_moment && row.process.rule.scale == 400 && row.process.seed == 1);
   EXPECT_EQ(row.captions["sweep"]["axes"]["scale"], "400");
+  for (const auto& swept :
+       load_experiment(
+           {put(folder / "cfg.yaml", "denoiser: fashion\nreference: fashion\nmethods: {a: {cfg: [1, 2]}}")})
+           .rows)
+    EXPECT_EQ(swept.labelling.classes, 10);
   EXPECT_THAT(names(text, {"seed=7"}, {"a"}),
               ElementsAre("a/filter=none/scale=1", "a/filter=both/scale=400"));
   EXPECT_THAT(names(text, {"methods.b.suppression=[off, 1]"}, {"b/suppression=1"}),
@@ -127,6 +132,15 @@ TEST_F(Tuning, SurvivesAStopAndWritesTheSameRowsAsAFile) {
   const Json again = json({"run", "elsewhere/tuned.yaml", "--out", "cut", "--dry-run"})["rows"];
   EXPECT_EQ(again[0]["id"], whole[0]["id"]);
   EXPECT_EQ(again[1]["id"], whole[1]["id"]);
+
+  // A fresh start that is cut short must not bring the old results back.
+  Process fresh(command({"run", "t.yaml", "--out", "cut", "--fresh"}));
+  ASSERT_TRUE(eventually([&] { return !files("cut/tuning/set-aside", "images").empty(); }));
+  fresh.signal(SIGTERM);
+  ASSERT_THAT(fresh.wait(), Exits(75));
+  const Json left = json({"run", "t.yaml", "--out", "cut", "--dry-run"})["rows"];
+  EXPECT_EQ(left[0]["reason"], "tunes first");
+  EXPECT_EQ(left[1]["done"], 0);
 }
 
 TEST_F(Tuning, NeverPassesOffARowThatMissesItsConstraint) {
@@ -134,7 +148,9 @@ TEST_F(Tuning, NeverPassesOffARowThatMissesItsConstraint) {
                    "batch=4", "tune.samples=16", "--out",  "run"};
   EXPECT_THAT(ballast(tune + Words{"tune.at_least.accuracy=2"}).out, HasSubstr("misses the constraints"));
   EXPECT_EQ(json({"run", "run/tuned.yaml", "--dry-run"})["untuned"], Json{"raw"});
-  EXPECT_THAT(ballast(tune + Words{"tune.minimise.fdi=1"}), Fails(2, "fdi"));
+  EXPECT_THAT(ballast({"run", "small.yaml", "--dry-run", "tune.minimise.fdi=1"}),
+              Fails(2, "did you mean 'fid'"));
+  EXPECT_THAT(ballast(tune + Words{"tune.minimise.rmse=1"}), Fails(2, "cannot be tuned by rmse"));
   EXPECT_THAT(ballast(tune + Words{"tune.seed=0"}), Fails(2, "its own seed"));
 }
 

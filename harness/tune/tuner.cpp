@@ -1,4 +1,4 @@
-#include "harness/run/tuner.h"
+#include "harness/tune/tuner.h"
 
 #include <fmt/ranges.h>
 
@@ -9,7 +9,7 @@
 #include "harness/build_info.h"
 #include "harness/experiment/row_settings.h"
 #include "harness/run/image_set.h"
-#include "harness/run/search.h"
+#include "harness/tune/search.h"
 
 namespace ballast {
 namespace {
@@ -35,6 +35,9 @@ RowSettings trial_of(const RowSettings& row, const Search& search, Search::Point
                   {"tuned", "true"},
                   {"trace", "0"}};
   changes.insert(axes.begin(), axes.end());
+  for (const auto& guide : row.guides) {
+    if (guide.kind == GuideSettings::Kind::kStyle) changes[guide.section + ".diagonal"] = "true";
+  }
   RowSettings trial = changed_row(row, changes);
   for (const auto& [key, value] : axes) trial.name += fmt::format("/{}={}", key, value);
   trial.captions = {{"sweep", {{"method", row.name}, {"axes", axes}}}};
@@ -100,6 +103,14 @@ void check_tunable(const RowSettings& row) {
                      row.name);
 }
 
+/// At once, so that a fresh start that is interrupted does not fall back on the earlier search.
+void forget(const Binding& binding, const Store& trials, const RowSettings& row) {
+  std::filesystem::remove(outcome_path(binding, trials, row));
+  for (const Json& trial : trials.records()) {
+    if (trial.at("sweep").at("method") == Json(row.name)) trials.set_row_aside(trial.at("id"));
+  }
+}
+
 /// Runs one round of every search that is not over, and says whether there was one.
 bool run_round(Job& job, Runner& runner, const Store& trials, std::map<const RowSettings*, Search>& searches,
                const ResumeOptions& resume, std::set<std::string>& renewed) {
@@ -145,7 +156,8 @@ void tune_rows(Job& job, Runner& runner, const Store& store, const std::vector<R
     if (trials.exists()) trials.remove_unfinished_files();
     for (const auto* row : rows) {
       check_tunable(*row);
-      known.push_back(resume.fresh ? Json() : read_json(outcome_path(job.binding, trials, *row)));
+      if (resume.fresh) forget(job.binding, trials, *row);
+      known.push_back(read_json(outcome_path(job.binding, trials, *row)));
     }
     return to_text(known);
   }));

@@ -14,7 +14,7 @@ void tune_rows(Job& job, Runner& runner, const Store& store, const std::vector<R
 /// The same for a row whose search in `store` is over. Any other row stays as it is.
 void recall_tuning(RowSettings& row, const Store& store, const Binding& binding);
 
-/// The most that tuning draws for a row whose range does not widen.
+/// About what tuning draws for a row whose range does not widen.
 int64_t tuning_samples(const RowSettings& row);
 
 }  // namespace ballast

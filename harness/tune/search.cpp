@@ -1,4 +1,4 @@
-#include "harness/run/search.h"
+#include "harness/tune/search.h"
 
 #include <fmt/format.h>
 
