@@ -21,6 +21,6 @@ methods:
   first:             {filter: first, scale: 2}
   first_suppressed:  {filter: first, suppression: 1, scale: 2}
   second:            {filter: second, scale: 400}
-  second_suppressed: {filter: second, suppression: 1, scale: 800}
+  second_suppressed: {filter: second, suppression: 1, scale: 800, tuned: edge}
   filter:            {filter: both, scale: 400}
-  filter_suppressed: {filter: both, suppression: 1, scale: 800}
+  filter_suppressed: {filter: both, suppression: 1, scale: 800, tuned: edge}

@@ -22,7 +22,7 @@ Statistics reference_statistics(const Json& record, int64_t width) {
     auto stored = read_npz(path, {"mu", "sigma"});
     if (stored.size() == 2 && stored["mu"].numel() == width) return {stored["mu"], stored["sigma"]};
   }
-  Series cached(cache_folder() / "activations" / short_hash(Json::array({digest, record.at("activations")})));
+  Series cached(activations_cache(digest, record.at("activations")));
   const int64_t images = record.at("reference_images");
   if (images < 2 || cached.count_below(images) < images)
     throw std::runtime_error("the reference's activations are not in this machine's cache");

@@ -10,6 +10,7 @@
 #include "formats/digest.h"
 #include "formats/error.h"
 #include "harness/experiment/catalog.h"
+#include "harness/json.h"
 
 namespace ballast {
 namespace {
@@ -49,6 +50,10 @@ std::string cached_digest(const std::filesystem::path& path) {
     // A compute node may not write to the home folder.
   }
   return digest;
+}
+
+std::filesystem::path activations_cache(const std::string& digest, const std::string& extractor) {
+  return cache_folder() / "activations" / short_hash(Json::array({digest, extractor}));
 }
 
 }  // namespace ballast

@@ -43,15 +43,14 @@ Yardstick::Yardstick(Job& job, const ScoringSettings& settings, const Extractor*
 
   Population reference;
   if (extractor && set.images->size() > 0) {
-    reference.activations = cached_activations(set, short_hash(Json::array({hashes[0], hashes[1]})));
+    reference.activations = cached_activations(set, activations_cache(hashes[0], hashes[1]));
   }
   add_statistics(reference, set, notes_);
   options.device = job.device();
   scorer_ = std::make_unique<Scorer>(std::move(reference), settings.protocol, job.share(), options);
 }
 
-Activations Yardstick::cached_activations(const ImageSet& set, const std::string& key) const {
-  const auto folder = cache_folder() / "activations" / key;
+Activations Yardstick::cached_activations(const ImageSet& set, const std::filesystem::path& folder) const {
   // Rank 0 alone reads and writes the cache, which the hosts need not share.
   Activations activations =
       gather_activations(job_, job_.world.leads() ? read_cache(folder, set.images->size()) : Arrays{});

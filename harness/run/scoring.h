@@ -28,7 +28,7 @@ class Yardstick {
   Scores score(Population samples, const at::Tensor& labels, Json& record);
 
  private:
-  Activations cached_activations(const ImageSet& set, const std::string& key) const;
+  Activations cached_activations(const ImageSet& set, const std::filesystem::path& folder) const;
   void add_statistics(Population& population, const ImageSet& set, std::vector<std::string>& notes) const;
 
   Job& job_;
