@@ -4,44 +4,30 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "formats/error.h"
 #include "harness/experiment/axes.h"
 #include "harness/experiment/document.h"
+#include "harness/experiment/only.h"
 #include "harness/experiment/row_settings.h"
 
 namespace ballast {
 namespace {
 
-std::set<std::string> chosen_names(const std::vector<std::string>& names, const std::vector<std::string>& only) {
-  if (only.empty()) return {names.begin(), names.end()};
-  const auto exists = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
-  std::set<std::string> chosen;
-  for (const auto& typed : only) {
-    std::istringstream parts(typed);
-    for (std::string name; std::getline(parts >> std::ws, name, exists(typed) ? '\n' : ',');) {
-      if (!exists(name))
-        throw InputError("--only: there is no row '{}'; did you mean '{}'? The rows are {}", name,
-                         nearest(name, names), fmt::join(names, ", "));
-      chosen.insert(name);
-    }
-  }
-  if (chosen.empty()) throw InputError("--only names no row; the rows are {}", fmt::join(names, ", "));
-  return chosen;
-}
-
 /// A row that lacks an input is still read, so that its mistakes show.
-std::vector<RowSettings> read_rows(const Document& document, const Document::Row& row, bool scored, size_t room) {
+std::vector<RowSettings> read_rows(const Document& document, const Document::Row& row, bool scored,
+                                   size_t room) {
   SettingMap settings = document.settings_of(row);
   const auto unset = substitute_inputs(settings);
   std::vector<RowSettings> rows;
   for (auto& [name, swept, axes] : expand_axes(row.name, settings, room)) {
-    RowSettings& read = rows.emplace_back(read_row(name, Settings(std::move(swept)), document.path.string(), scored));
+    RowSettings& read =
+        rows.emplace_back(read_row(name, Settings(std::move(swept)), document.path.string(), scored));
     if (!axes.empty()) read.captions["sweep"] = {{"method", row.name}, {"axes", axes}};
     if (unset.empty() || !read.not_run.empty()) continue;
     const auto advice = Settings(read.typed).text("needs");
-    read.not_run = fmt::format("it needs {}{}", fmt::join(std::set(unset.begin(), unset.end()), ", "), advice ? ". " + *advice : "");
+    read.not_run = fmt::format("it needs {}{}", fmt::join(std::set(unset.begin(), unset.end()), ", "),
+                               advice ? ". " + *advice : "");
   }
   return rows;
 }
@@ -129,7 +115,8 @@ Experiment load_experiment(const ExperimentChoice& choice) {
   }
 
   Experiment experiment{std::filesystem::path(choice.name).stem(), std::filesystem::absolute(document.path)};
-  const auto chosen = chosen_names(names, choice.only);
+  const auto named = names_in_only(choice.only, names);
+  const std::set chosen(named.begin(), named.end());
   std::map<std::string, std::vector<std::string>> unaffected;
   for (auto& [entry, row] : all) {
     if (!chosen.contains(entry->name) && !chosen.contains(row.name)) continue;
@@ -137,7 +124,8 @@ Experiment load_experiment(const ExperimentChoice& choice) {
     for (const auto& assignment : choice.overrides) {
       const std::string key = assignment.substr(0, assignment.find('='));
       if (!entry->settings.contains(key)) continue;
-      if (auto& kept = unaffected[key]; kept.empty() || kept.back() != entry->name) kept.push_back(entry->name);
+      if (auto& kept = unaffected[key]; kept.empty() || kept.back() != entry->name)
+        kept.push_back(entry->name);
     }
   }
   for (const auto& [key, kept] : unaffected) {

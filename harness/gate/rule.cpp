@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
 #include "formats/error.h"
+#include "harness/experiment/only.h"
 #include "harness/experiment/settings.h"
 #include "harness/report/metric_facts.h"
 
@@ -86,21 +86,17 @@ bool can_alarm(const std::string& metric, int64_t samples) {
 }
 
 std::set<std::string> chosen_names(const std::set<std::string>& rows, const std::vector<std::string>& only) {
-  if (only.empty() || rows.empty()) return rows;
-  const std::vector names(rows.begin(), rows.end());
-  std::set<std::string> chosen;
-  for (const auto& typed : only) {
-    // A name may itself hold a comma.
-    const char separator = rows.contains(typed) ? '\n' : ',';
-    std::istringstream parts(typed);
-    for (std::string name; std::getline(parts >> std::ws, name, separator);) {
-      const auto is_swept = [method = name + "/"](const std::string& row) { return row.starts_with(method); };
-      std::ranges::copy_if(names, std::inserter(chosen, chosen.end()), is_swept);
-      if (rows.contains(name) || std::ranges::none_of(names, is_swept))
-        chosen.insert(checked_name(name, names, "--only", "row"));
-    }
+  if (only.empty()) return rows;
+  std::set<std::string> known = rows, chosen;
+  for (const auto& row : rows) {
+    for (size_t slash = row.find('/'); slash != std::string::npos; slash = row.find('/', slash + 1))
+      known.insert(row.substr(0, slash));
   }
-  if (chosen.empty()) throw InputError("--only names no row; the rows are {}", fmt::join(names, ", "));
+
+  for (const auto& name : names_in_only(only, {known.begin(), known.end()})) {
+    std::ranges::copy_if(rows, std::inserter(chosen, chosen.end()),
+                         [&](const std::string& row) { return row == name || row.starts_with(name + "/"); });
+  }
   return chosen;
 }
 

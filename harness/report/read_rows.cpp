@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 
 #include <set>
-#include <sstream>
 
 #include "formats/error.h"
+#include "harness/experiment/only.h"
 #include "harness/report/metric_facts.h"
 #include "harness/report/stored.h"
 #include "harness/run/display.h"
@@ -163,19 +163,12 @@ void keep_only(std::vector<Row>& rows, const std::vector<std::string>& only) {
   const auto method_of = [](const Row& row) {
     return part_of(row.trials[0].stored->record, "sweep").value("method", row.name);
   };
-  std::vector<std::string> methods, chosen;
-  for (const Row& row : rows) add_once(methods, method_of(row));
-  const auto exists = [&](const std::string& name) {
-    return std::ranges::count(methods, name) + std::ranges::count(rows, name, &Row::name) > 0;
-  };
-  for (const std::string& typed : only) {
-    std::istringstream parts(typed);
-    for (std::string name; std::getline(parts >> std::ws, name, exists(typed) ? '\n' : ',');) {
-      if (!exists(name))
-        throw InputError("--only: there is no row '{}'; the rows are {}", name, fmt::join(methods, ", "));
-      chosen.push_back(name);
-    }
+  std::vector<std::string> known;
+  for (const Row& row : rows) {
+    add_once(known, method_of(row));
+    add_once(known, row.name);
   }
+  const auto chosen = names_in_only(only, known);
   const auto place = [&](const Row& row) {
     return std::min(std::ranges::find(chosen, row.name), std::ranges::find(chosen, method_of(row)));
   };
