@@ -29,6 +29,7 @@ RowSettings only_row(ExperimentChoice choice) {
   choice.scored = false;
   const Experiment experiment = load_experiment(choice);
   std::vector<std::string> names;
+  names.reserve(experiment.rows.size());
   for (const auto& row : experiment.rows) names.push_back(row.name);
   if (names.size() > 1) throw InputError("name one row with --only: {}", fmt::join(names, ", "));
   const RowSettings& row = experiment.rows[0];

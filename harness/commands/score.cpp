@@ -55,7 +55,7 @@ bool needs_extractor(const Request& request, const ImageSet& samples) {
       throw InputError("{} holds 1 image, and a score needs at least 2", set.path.string());
     return set.images->size();
   };
-  const bool needed = count(samples) > 0 || count(open_image_set(request.scoring.reference.path)) > 0;
+  const bool needed = count(samples) + count(open_image_set(request.scoring.reference.path)) > 0;
   if (needed) require_present({request.scoring.extractor.weights});
   return needed;
 }

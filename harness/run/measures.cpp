@@ -45,14 +45,17 @@ Arrays measure(Models& models, const RowSettings& row, const at::Tensor& images,
 
 void describe_measures(Models& models, const RowSettings& row, Json& record) {
   Json basis = Json::object();
-  if (row.judge) (basis["judge"] = describe(*row.judge))["sha256"] = cached_digest(row.judge->weights.path);
+  if (row.judge) {
+    basis["judge"] = describe(*row.judge);
+    basis["judge"]["sha256"] = cached_digest(row.judge->weights.path);
+  }
   for (const GuideSettings& guide : row.guides) {
     if (!guide.has_images()) continue;
     Json& own = basis[guide.section] = describe(guide);
     // These shape the guidance, but not the metrics.
     for (const char* key : {"weight", "content_weight", "style_weight", "factor"}) own.erase(key);
     for (const auto& [key, file] : guide.image_files()) own[key + "_sha256"] = digest_once(file.path);
-    if (guide.network) own["sha256"] = cached_digest(guide.network->weights.path);
+    if (const auto& network = guide.network) own["sha256"] = cached_digest(network->weights.path);
     const int64_t count = models.images.count(guide.images, row.image_shape);
     if (guide.network && !guide.diagonal && !record.contains("pairs")) {
       record["pairs"] = {{"content", guide.images.path},

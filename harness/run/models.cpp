@@ -1,6 +1,7 @@
 #include "harness/run/models.h"
 
 #include <ATen/ops/full_like.h>
+#include <fmt/format.h>
 
 #include "cluster/gpu.h"
 
@@ -12,9 +13,11 @@ using Kind = GuideSettings::Kind;
 /// All that a row's probes depend on.
 std::string probe_key(const RowSettings& row, at::ScalarType dtype) {
   Json facts = row.sampling;
-  for (const char* outside : {"seed", "steps", "schedule", "solver", "variance", "eta", "labels", "scale", "filter",
-                              "eta_m", "eta_v", "lambda", "suppression", "suppression_schedule", "rescale", "rule",
-                              "passes", "window", "refinements", "rate", "rho", "sigma"}) {
+  for (const char* outside :
+       {"seed",    "steps",  "schedule", "solver", "variance",    "eta",         "labels",
+        "scale",   "filter", "eta_m",    "eta_v",  "lambda",      "suppression", "suppression_schedule",
+        "rescale", "rule",   "passes",   "window", "refinements", "rate",        "rho",
+        "sigma"}) {
     facts.erase(outside);
   }
   std::string key = fmt::format("{} {} {}", to_text(facts), c10::toString(dtype), row.graph);
@@ -27,9 +30,11 @@ std::string probe_key(const RowSettings& row, at::ScalarType dtype) {
 
 Denoiser Models::denoiser(const RowSettings& row, at::ScalarType dtype) {
   Denoiser plain = networks.denoiser(row.denoiser, dtype);
-  if (row.cfg.weight != 1) return classifier_free(plain, row.cfg.null_label, row.cfg.weight, row.cfg.channels);
+  if (row.cfg.weight != 1)
+    return classifier_free(plain, row.cfg.null_label, row.cfg.weight, row.cfg.channels);
   if (!row.denoiser_label) return plain;
-  return [plain, label = *row.denoiser_label](const at::Tensor& x, const at::Tensor& timesteps, const at::Tensor& labels) {
+  return [plain, label = *row.denoiser_label](const at::Tensor& x, const at::Tensor& timesteps,
+                                              const at::Tensor& labels) {
     return plain(x, timesteps, at::full_like(labels, label));
   };
 }
@@ -45,7 +50,9 @@ Guide Models::guide(const RowSettings& row, at::ScalarType dtype) {
     if (!term.network) {
       terms.push_back({measurement_guide(degradation(term, row)), term.weight, 1});
     } else if (term.kind == Kind::kStyle) {
-      terms.push_back({style_guide(networks.perceiver(*term.network, dtype), term.content_weight, term.style_weight), term.weight, 2});
+      terms.push_back(
+          {style_guide(networks.perceiver(*term.network, dtype), term.content_weight, term.style_weight),
+           term.weight, 2});
     } else if (term.kind == Kind::kObjective) {
       terms.push_back({objective_guide(networks.objective(*term.network)), term.weight});
     } else {
@@ -67,7 +74,8 @@ Batch Models::conditioned(const RowSettings& row, Batch batch, at::ScalarType dt
     }
     const Perceiver perceive = networks.perceiver(*term.network, dtype);
     batch.tensors.push_back(perceive(originals).content);
-    batch.tensors.push_back(perceive(images.styles(term, row.image_shape, batch.indices).to(networks.device())).style);
+    batch.tensors.push_back(
+        perceive(images.styles(term, row.image_shape, batch.indices).to(networks.device())).style);
   }
   return batch;
 }
@@ -75,7 +83,8 @@ Batch Models::conditioned(const RowSettings& row, Batch batch, at::ScalarType dt
 Probes Models::probes(const RowSettings& row, at::ScalarType dtype) {
   Probes& probes = probes_[probe_key(row, dtype)];
   if (probes.step) return probes;
-  probes = make_probes(row.process, denoiser(row, dtype), row.guidance == Guidance::kNone ? Guide() : guide(row, dtype), row.guidance);
+  probes = make_probes(row.process, denoiser(row, dtype),
+                       row.guidance == Guidance::kNone ? Guide() : guide(row, dtype), row.guidance);
   for (Probe* probe : {&probes.step, &probes.guide, &probes.denoiser}) {
     if (row.graph) *probe = replayed(*probe, networks.device());
   }
@@ -95,6 +104,8 @@ void Models::unload() {
   if (networks.device().is_cuda()) release_cached_gpu_memory();
 }
 
-at::Tensor to_bytes(const RowSettings& row, const at::Tensor& images) { return to_bytes(images, row.decoder.has_value()); }
+at::Tensor to_bytes(const RowSettings& row, const at::Tensor& images) {
+  return to_bytes(images, row.decoder.has_value());
+}
 
 }  // namespace ballast

@@ -1,5 +1,7 @@
 #include "harness/run/runner.h"
 
+#include <fmt/format.h>
+
 #include "cluster/stop.h"
 #include "harness/run/activations.h"
 #include "harness/run/display.h"
@@ -29,7 +31,8 @@ void Runner::trace(const std::vector<PlannedRow>& rows, const Store& store, Json
   for (size_t i = 0; i < rows.size(); ++i) {
     const RowSettings& row = rows[i].settings;
     if (row.traced == 0 || records[i].contains("error")) continue;
-    const auto path = store.row_folder(records[i]["id"]) / fmt::format("trace-{}.h5", std::min(row.traced, row.samples));
+    const auto path =
+        store.row_folder(records[i]["id"]) / fmt::format("trace-{}.h5", std::min(row.traced, row.samples));
     records[i]["trace"] = path.lexically_relative(store.root());
     if (!job_.share().owns(static_cast<int64_t>(i)) || std::filesystem::exists(path)) continue;
     configure_arithmetic(row.deterministic);
@@ -45,7 +48,8 @@ void Runner::score(const PlannedRow& row, const Store& store, Json& record) {
     scores = yardsticks_[settings.scoring].score({load_activations(job_, row.activations, settings.samples)},
                                                  labels_of(record, settings.samples), record);
   }
-  if (has_measures(settings)) add_measures(job_, networks_.models, settings, *open_row(store, record).images, scores, record);
+  if (has_measures(settings))
+    add_measures(job_, networks_.models, settings, *open_row(store, record).images, scores, record);
   if (!job_.world.leads()) return;
   add_history(record, row);
   store.write_result(record, scores);
@@ -53,11 +57,13 @@ void Runner::score(const PlannedRow& row, const Store& store, Json& record) {
 }
 
 Json Runner::complete(const std::vector<RowSettings>& rows, const Store& store, const ResumeOptions& resume) {
-  Json records = Json::parse(job_.world.from_leader([&] { return to_text(enter_rows(rows, store, job_.binding, resume)); }));
+  Json records = Json::parse(
+      job_.world.from_leader([&] { return to_text(enter_rows(rows, store, job_.binding, resume)); }));
   const auto planned = planned_rows(rows, records, store);
   for (const auto& row : planned) {
     if (row.settings.batch == 0 || row.settings.batch == row.batch) continue;
-    job_.say(fmt::format("note: {} continues with its recorded batch of {}; --fresh starts it again", row.settings.name, row.batch));
+    job_.say(fmt::format("note: {} continues with its recorded batch of {}; --fresh starts it again",
+                         row.settings.name, row.batch));
   }
 
   Sweep sweep(job_, store, networks_, commit_seconds_, publish_);

@@ -1,4 +1,5 @@
 // Lists that make rows, and the search for a row's scale.
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "harness/experiment/experiment.h"

@@ -33,7 +33,7 @@ Probe fashion_probe(Guidance guidance, Placement placement, bool conditional = f
   return replayed(make_probe(denoiser, classifier_guide(logits), guidance), placement.device);
 }
 
-Process eight_steps(GradientRule rule) {
+Process eight_steps(const GradientRule& rule) {
   return {
       .shape = {1, 28, 28}, .schedule = make_schedule(linear_betas(1000), "8"), .rule = rule, .seed = kSeed};
 }
