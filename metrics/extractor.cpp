@@ -1,17 +1,12 @@
 #include "metrics/extractor.h"
 
-
-
 #include "formats/error.h"
 #include "metrics/extractors/dinov2.h"
 #include "metrics/extractors/inception.h"
 #include "metrics/extractors/judge.h"
-
 #include "metrics/extractors/scripted.h"
 
 namespace ballast {
-
-
 
 std::unique_ptr<Extractor> load_extractor(const std::string& name, const std::filesystem::path& weights,
                                           at::Device device, const ScriptInput& input) {

@@ -31,6 +31,7 @@ class Extractor {
 };
 
 /// `name` is inception, fashion, dinov2 or script. Only the last reads `input`.
-std::unique_ptr<Extractor> load_extractor(const std::string& name, const std::filesystem::path& weights, at::Device device, const ScriptInput& input = {});
+std::unique_ptr<Extractor> load_extractor(const std::string& name, const std::filesystem::path& weights,
+                                          at::Device device, const ScriptInput& input = {});
 
 }  // namespace ballast

@@ -35,7 +35,8 @@ const std::map<std::string, DitConfig>& dit_presets() {
     for (const auto& [size, width, blocks, heads] :
          {std::tuple{"s", 384, 12, 6}, {"b", 768, 12, 12}, {"l", 1024, 24, 16}, {"xl", 1152, 28, 16}}) {
       for (const int patch : {2, 4, 8})
-        all[fmt::format("dit_{}_{}", size, patch)] = {.patch = patch, .width = width, .blocks = blocks, .heads = heads};
+        all[fmt::format("dit_{}_{}", size, patch)] = {
+            .patch = patch, .width = width, .blocks = blocks, .heads = heads};
     }
     all["dit256"] = all["dit512"] = all["dit_xl_2"];
     all["dit512"].image_size = 64;
@@ -73,8 +74,8 @@ at::Tensor Dit::operator()(const at::Tensor& x, const at::Tensor& timesteps, con
           .unsqueeze(1);
   const auto lowered = condition.to(placement_.dtype);
 
-  auto tokens =
-      (patches_(channels_last(at::pixel_unshuffle(x, patch)).flatten(1, 2)) + positions_).to(placement_.dtype);
+  auto tokens = (patches_(channels_last(at::pixel_unshuffle(x, patch)).flatten(1, 2)) + positions_)
+                    .to(placement_.dtype);
   for (const Block& block : blocks_) {
     // Shift, scale and gate for the attention, then the same for the MLP.
     const auto m = block.modulation(lowered).chunk(6, 2);

@@ -11,7 +11,8 @@ namespace {
 
 /// A copy that outlives the next replay of a graph.
 Probed kept(const Probed& probed) {
-  return {probed.output.clone(), probed.gradient.clone(), probed.estimate.clone(), probed.at_estimate.clone()};
+  return {probed.output.clone(), probed.gradient.clone(), probed.estimate.clone(),
+          probed.at_estimate.clone()};
 }
 
 /// Adam's ascent on the guide alone, with PyTorch's constants.
@@ -43,7 +44,8 @@ Probed freedom_pass(Walk& walk, const Probes& probes, Draw noise) {
   const Level& level = walk.level();
   // √(1/ā - 1)·ε, whatever the denoiser predicts.
   const auto size = norm_of(walk.x() / std::sqrt(level.alpha_bar) - probed.estimate, 2);
-  const auto push = walk.guidance(probed, [&](const at::Tensor& shaped) { return with_norm(shaped, 2, size); });
+  const auto push =
+      walk.guidance(probed, [&](const at::Tensor& shaped) { return with_norm(shaped, 2, size); });
   walk.move(probed.output, noise);
   walk.x().add_(push, level.estimate_share());
   return probed;
@@ -79,8 +81,8 @@ Probed tfg_pass(Walk& walk, const Probes& probes, Draw noise) {
 
   Probed probed = kept(walk.probe(probes.step, walk.x(), offsets));
   const auto push = walk.guidance(probed);
-  const double rate =
-      technique.rate * strength(walk) * process.rule.scale * process.rule.suppression_at(process.schedule, walk.step);
+  const double rate = technique.rate * strength(walk) * process.rule.scale *
+                      process.rule.suppression_at(process.schedule, walk.step);
   const auto start = process.clamp ? probed.estimate.clamp(-1, 1) : probed.estimate;
   auto refined = start;
   for (int n = 0; n < technique.refinements; ++n)

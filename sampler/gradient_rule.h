@@ -34,7 +34,8 @@ struct GradientRule {
   [[nodiscard]] double suppression_at(const Schedule& schedule, size_t step) const {
     if (suppression == 0) return 1;
     if (by_deviation) return 1 / std::hypot(1, schedule[step].deviation() / suppression);
-    return 1 - static_cast<double>(schedule.size() - step) / (suppression * static_cast<double>(schedule.size()));
+    return 1 -
+           static_cast<double>(schedule.size() - step) / (suppression * static_cast<double>(schedule.size()));
   }
 
   /// For the moments' n-th update, counted from 1.

@@ -28,8 +28,8 @@ at::Tensor pull_back_scaled(const at::Tensor& output, const at::Tensor& cotangen
 }
 
 Guide classifier_guide(Logits classifier, bool by_entropy) {
-  return [classifier = std::move(classifier), by_entropy](const at::Tensor& images, const at::Tensor& timesteps,
-                                                          const Condition& condition) -> Appraisal {
+  return [classifier = std::move(classifier), by_entropy](
+             const at::Tensor& images, const at::Tensor& timesteps, const Condition& condition) -> Appraisal {
     const auto leaf = images.detach().requires_grad_(), labels = condition.labels.unsqueeze(1);
     const auto logits = classifier(leaf, timesteps), fixed = logits.detach();
     // ∂ log p(y) / ∂ logits is onehot - p. Near certainty, 1 - p(y) survives only as the sum of the others.
@@ -57,7 +57,8 @@ Guide weighted_sum(std::vector<GuideTerm> terms) {
     Appraisal sum{images.new_zeros({1}), images.new_zeros({1})};
     size_t first = 0;
     for (const auto& [guide, weight, tensors] : terms) {
-      const Appraisal own = guide(images, timesteps, {condition.labels, condition.tensors.subspan(first, tensors)});
+      const Appraisal own =
+          guide(images, timesteps, {condition.labels, condition.tensors.subspan(first, tensors)});
       sum = {sum.value + weight * own.value, sum.gradient + weight * own.gradient};
       first += tensors;
     }
@@ -66,8 +67,8 @@ Guide weighted_sum(std::vector<GuideTerm> terms) {
 }
 
 Guide seen_through(ImageMap map, Guide guide) {
-  return [map = std::move(map), guide = std::move(guide)](const at::Tensor& images, const at::Tensor& timesteps,
-                                                          const Condition& condition) -> Appraisal {
+  return [map = std::move(map), guide = std::move(guide)](
+             const at::Tensor& images, const at::Tensor& timesteps, const Condition& condition) -> Appraisal {
     const auto leaf = images.detach().requires_grad_();
     const auto seen = map(leaf);
     const auto [value, gradient] = guide(seen.detach(), timesteps, condition);

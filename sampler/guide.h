@@ -21,8 +21,8 @@ struct Appraisal {
 };
 
 /// Takes float32 [N, C, H, W] images and float32 [N] timesteps.
-using Guide =
-    std::function<Appraisal(const at::Tensor& images, const at::Tensor& timesteps, const Condition& condition)>;
+using Guide = std::function<Appraisal(const at::Tensor& images, const at::Tensor& timesteps,
+                                      const Condition& condition)>;
 
 /// Maps images and timesteps to differentiable float32 [N, classes] logits.
 using Logits = std::function<at::Tensor(const at::Tensor& images, const at::Tensor& timesteps)>;

@@ -16,7 +16,10 @@ class GuidedDiffusion final : public Method {
  public:
   /// `decode`, if given, turns the final latents into images.
   GuidedDiffusion(Process process, Probes probes, at::Device device, ImageMap decode = {})
-      : process_(std::move(process)), probes_(std::move(probes)), device_(device), decode_(std::move(decode)) {}
+      : process_(std::move(process)),
+        probes_(std::move(probes)),
+        device_(device),
+        decode_(std::move(decode)) {}
 
   at::Tensor sample(const Batch& batch, const Observer& observe) override;
 

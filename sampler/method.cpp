@@ -23,6 +23,8 @@ at::Tensor to_bytes(const at::Tensor& images, bool round) {
   return channels_last(levels).clamp(0, 255).to(at::kByte).contiguous();
 }
 
-at::Tensor from_bytes(const at::Tensor& bytes) { return channels_first(bytes).div(127.5).sub(1).contiguous(); }
+at::Tensor from_bytes(const at::Tensor& bytes) {
+  return channels_first(bytes).div(127.5).sub(1).contiguous();
+}
 
 }  // namespace ballast

@@ -36,7 +36,8 @@ at::Tensor levels_of_round(const Walk& walk, const Batch& batch, Draw jitter) {
       200 + 800 * (1 - round / static_cast<double>(process.schedule.size())) * (2 + std::cos(round / 10)) / 3;
   std::vector<float> values;
   for (const int64_t index : std::span(batch.indices.const_data_ptr<int64_t>(), batch.size())) {
-    const uint32_t word = philox({{0, jitter.draw, static_cast<uint32_t>(index), jitter.stream}}, jitter.seed).w[0];
+    const uint32_t word =
+        philox({{0, jitter.draw, static_cast<uint32_t>(index), jitter.stream}}, jitter.seed).w[0];
     const double t = std::clamp(std::trunc((centre + word % 101 - 50) * timesteps / 1000), 1.0, timesteps);
     // The authors diffuse to timestep t - 1, and tell the network t.
     const Level& level = process.training[static_cast<size_t>(timesteps - t)];
@@ -75,7 +76,8 @@ void plug_and_play(Walk& walk, const Probes& probes, const Batch& batch, const O
     probed.estimate = image;
     // The scale sets the limit, and multiplies afterwards.
     const auto clip = [&](const at::Tensor& gradient) {
-      const auto factor = (usual_norm / (norm_of(gradient, 2) + 1e-6)).clamp_max(1 / std::abs(process.rule.scale));
+      const auto factor =
+          (usual_norm / (norm_of(gradient, 2) + 1e-6)).clamp_max(1 / std::abs(process.rule.scale));
       return gradient * factor.to(at::kFloat);
     };
     optimiser.ascend(image, walk.guidance(probed, clip));

@@ -22,8 +22,8 @@ Denoiser classifier_free(Denoiser denoiser, int64_t null_label, double weight, i
 enum class Guidance { kNone, kClean, kNoised };
 
 /// All the network work of a step. It takes {x, labels, level, the condition's tensors...}, where level is
-/// float32 {timestep, from_x, from_output} on the device, each one value or [N]. It gives a `Probed`, in order.
-/// It holds nothing of a row's filter or scale, so rows share one probe and its captured graph.
+/// float32 {timestep, from_x, from_output} on the device, each one value or [N]. It gives a `Probed`, in
+/// order. It holds nothing of a row's filter or scale, so rows share one probe and its captured graph.
 using Probe = std::function<Tensors(const Tensors&)>;
 
 /// Undefined where a probe has no such thing.

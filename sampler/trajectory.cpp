@@ -61,7 +61,11 @@ const at::Tensor& Trajectory::filter(const at::Tensor& gradient, FilterWeights w
 
 void Trajectory::move(const at::Tensor& output, const at::Tensor& guidance, EstimateWeights estimate,
                       SolverWeights solver, Draw noise) {
-  run({.gradient = values(guidance), .noise = noise, .estimate = estimate, .solver = solver, .filter = {.scale = 1}},
+  run({.gradient = values(guidance),
+       .noise = noise,
+       .estimate = estimate,
+       .solver = solver,
+       .filter = {.scale = 1}},
       x_, output);
 }
 

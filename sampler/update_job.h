@@ -33,12 +33,12 @@ struct FilterWeights {
 struct UpdateJob {
   int64_t batch, elements;  ///< Samples, and values in each.
   const int64_t* indices;
-  float* x;  ///< Null: only the filter runs.
+  float* x;             ///< Null: only the filter runs.
   const float* output;  ///< Null: x becomes noise.
   int64_t output_stride;
   const float* gradient;                ///< Null: no guidance.
   float *first_moment, *second_moment;  ///< Null: not filtered by it.
-  float* shaped;  ///< May be null.
+  float* shaped;                        ///< May be null.
   Draw noise;
   EstimateWeights estimate;
   SolverWeights solver;

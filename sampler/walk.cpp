@@ -6,7 +6,9 @@
 
 namespace ballast {
 
-at::Tensor norm_of(const at::Tensor& images, int p) { return per_sample(images.flatten(1).to(at::kDouble).norm(p, 1)); }
+at::Tensor norm_of(const at::Tensor& images, int p) {
+  return per_sample(images.flatten(1).to(at::kDouble).norm(p, 1));
+}
 
 at::Tensor with_norm(const at::Tensor& images, int p, const at::Tensor& wanted) {
   return (images / norm_of(images, p).clamp_min(1e-300) * wanted).to(at::kFloat);
@@ -25,7 +27,8 @@ Walk::Walk(const Process& followed, const Batch& batch, at::Device device)
   levels_ = at::tensor(levels).view({-1, 3}).to(device);
 }
 
-Probed Walk::probe(const Probe& probe, const at::Tensor& at, const at::Tensor& extra, const at::Tensor& level) const {
+Probed Walk::probe(const Probe& probe, const at::Tensor& at, const at::Tensor& extra,
+                   const at::Tensor& level) const {
   Tensors inputs{at, condition_[0], level};
   inputs.insert(inputs.end(), condition_.begin() + 1, condition_.end());
   if (extra.defined()) inputs.push_back(extra);
@@ -41,8 +44,10 @@ void Walk::begin_step(size_t next) {
 
 void Walk::advance(const Probed& probed, Draw noise) {
   const GradientRule& rule = process.rule;
-  if (probed.gradient.defined() && (rule.rescale || rule.custom)) return move(probed.output, noise, guidance(probed));
-  trajectory.advance(probed.output, probed.gradient, estimate_weights(level(), process.prediction, process.clamp),
+  if (probed.gradient.defined() && (rule.rescale || rule.custom))
+    return move(probed.output, noise, guidance(probed));
+  trajectory.advance(probed.output, probed.gradient,
+                     estimate_weights(level(), process.prediction, process.clamp),
                      process.solver.weights(process.schedule, step),
                      rule.weights(++updates_, rule.suppression_at(process.schedule, step)), noise);
 }
@@ -53,7 +58,8 @@ at::Tensor Walk::guidance(const Probed& probed, const std::function<at::Tensor(c
   if (rule.rescale) shaped = with_norm(probed.gradient, 1, norm_of(shaped, 1));
   if (rule.custom) shaped = rule.custom({shaped, x(), probed.estimate, process.schedule, step, rule_state_});
   if (resize) shaped = resize(shaped);
-  return trajectory.shaped_gradient().copy_(shaped * rule.suppression_at(process.schedule, step)) * rule.scale;
+  return trajectory.shaped_gradient().copy_(shaped * rule.suppression_at(process.schedule, step)) *
+         rule.scale;
 }
 
 void Walk::move(const at::Tensor& output, Draw noise, const at::Tensor& guidance) {

@@ -63,7 +63,8 @@ class Walk {
   std::deque<c10::Event> queued_;
 };
 
-/// The L-`p` norm of each sample, ready to multiply it. In float64, since a tiny gradient's squares underflow.
+/// The L-`p` norm of each sample, ready to multiply it. In float64, since a tiny gradient's squares
+/// underflow.
 at::Tensor norm_of(const at::Tensor& images, int p);
 /// `images` with each sample at the norm `wanted`. One that is zero stays so.
 at::Tensor with_norm(const at::Tensor& images, int p, const at::Tensor& wanted);

@@ -58,9 +58,10 @@ Population read_reference(const Json& record) {
 class Deck {
  public:
   Deck(int64_t size, int64_t classes)
-      : cards_(
-            at::rand({size / classes, classes}).argsort(int64_t{0}).mul(classes).add(at::arange(classes, at::kLong))) {
-  }
+      : cards_(at::rand({size / classes, classes})
+                   .argsort(int64_t{0})
+                   .mul(classes)
+                   .add(at::arange(classes, at::kLong))) {}
 
   /// Their labels cycle through the first `classes`, as a run's do.
   [[nodiscard]] at::Tensor from_top(int64_t count, int64_t classes) const {

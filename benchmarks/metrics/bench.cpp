@@ -62,10 +62,9 @@ json score(const Arguments& given) {
 /// The time includes reading the images. Each kind of features goes to a file in `out`, as bare float32.
 json extract(const Arguments& given) {
   const at::Device device(given.device);
-  const InceptionOptions options{
-      .type = given.half ? at::kHalf : at::kFloat,
-      
-      .batch = given.batch};
+  const InceptionOptions options{.type = given.half ? at::kHalf : at::kFloat,
+
+                                 .batch = given.batch};
   const auto extractor = given.extractor == "inception"
                              ? make_inception(read_checkpoint(given.weights), given.weights, device, options)
                              : load_extractor(given.extractor, given.weights, device);
@@ -113,7 +112,7 @@ int main(int argc, char** argv) try {
   extract->add_option("out", given.out)->required();
   extract->add_option("--batch", given.batch);
   extract->add_flag("--half", given.half);
-  
+
   CLI11_PARSE(app, argc, argv);
 
   // As in a rank of `ballast`: freed memory is kept, and cuDNN tries its kernels.

@@ -32,16 +32,20 @@ std::vector<Group> take_pairings(SettingMap& settings) {
     Group group;
     for (const auto& typed : pairing.values) {
       const auto spellings = {typed, typed + ".preset", typed + ".script", typed + ".name"};
-      const auto* key = std::ranges::find_if(spellings, [&](const auto& one) { return settings.contains(one); });
-      if (key == spellings.end()) throw InputError("{}: '{}' is paired, but it is not set", pairing.origin, printable(typed));
-      if (!taken.insert(*key).second) throw InputError("{}: '{}' is paired twice", pairing.origin, printable(typed));
+      const auto* key =
+          std::ranges::find_if(spellings, [&](const auto& one) { return settings.contains(one); });
+      if (key == spellings.end())
+        throw InputError("{}: '{}' is paired, but it is not set", pairing.origin, printable(typed));
+      if (!taken.insert(*key).second)
+        throw InputError("{}: '{}' is paired twice", pairing.origin, printable(typed));
       // A row or an override may have fixed it.
       if (is_axis(settings, *key)) group.push_back(*key);
     }
     for (const auto& key : group) {
       const size_t own = settings.at(key).values.size(), first = settings.at(group[0]).values.size();
       if (own != first)
-        throw InputError("{}: {} has {} values, but {}, its pair, has {}", settings.at(key).origin, key, own, group[0], first);
+        throw InputError("{}: {} has {} values, but {}, its pair, has {}", settings.at(key).origin, key, own,
+                         group[0], first);
     }
     if (!group.empty()) groups.push_back(group);
   }
@@ -55,7 +59,8 @@ std::vector<Group> take_pairings(SettingMap& settings) {
 std::string label(const std::vector<std::string>& values, size_t position) {
   const auto last_part = [](const std::string& value) { return value.substr(value.rfind('/') + 1); };
   const std::string& value = values[position];
-  const bool unique = std::ranges::all_of(values, [&](const auto& other) { return other == value || last_part(other) != last_part(value); });
+  const bool unique = std::ranges::all_of(
+      values, [&](const auto& other) { return other == value || last_part(other) != last_part(value); });
   return unique ? last_part(value) : value;
 }
 
@@ -67,7 +72,8 @@ std::vector<SweptRow> expand_axes(const std::string& name, SettingMap settings, 
   SettingMap lists;
   for (const Group& group : groups) {
     const Setting& first = settings.at(group[0]);
-    if (first.values.empty()) throw InputError("{}: the list of {} is empty", first.origin, printable(group[0]));
+    if (first.values.empty())
+      throw InputError("{}: the list of {} is empty", first.origin, printable(group[0]));
     count *= first.values.size();
     if (count > room) throw InputError("{}: the lists make more than {} rows", first.origin, kMostRows);
     for (const auto& key : group) lists.insert(settings.extract(key));

@@ -26,15 +26,23 @@ const Names<Variance> kVariances{{"learned", Variance::kLearned},
                                  {"fixed_large", Variance::kFixedLarge},
                                  {"fixed_small", Variance::kFixedSmall}};
 const Names<bool> kSuppressions{{"linear", false}, {"deviation", true}};
-const Names<Kind> kTechniques{{"paper", Kind::kPaper}, {"ed_dpm", Kind::kEdDpm}, {"freedom", Kind::kFreedom},
-  {"plug_and_play", Kind::kPlugAndPlay}, {"universal", Kind::kUniversal}, {"dps", Kind::kDps}, {"tfg", Kind::kTfg}};
+const Names<Kind> kTechniques{{"paper", Kind::kPaper},
+                              {"ed_dpm", Kind::kEdDpm},
+                              {"freedom", Kind::kFreedom},
+                              {"plug_and_play", Kind::kPlugAndPlay},
+                              {"universal", Kind::kUniversal},
+                              {"dps", Kind::kDps},
+                              {"tfg", Kind::kTfg}};
 
 /// What each baseline's authors use on ImageNet.
 void take_defaults(Process& process) {
   Technique& technique = process.technique;
   const Kind kind = technique.kind;
-  process.rule.scale = std::map<Kind, double>{{Kind::kPaper, 1}, {Kind::kEdDpm, 0.75}, {Kind::kFreedom, 0.02},
-    {Kind::kPlugAndPlay, 0.1}, {Kind::kUniversal, 2}, {Kind::kDps, 0.3}, {Kind::kTfg, 1}}.at(kind);
+  process.rule.scale = std::map<Kind, double>{{Kind::kPaper, 1},      {Kind::kEdDpm, 0.75},
+                                              {Kind::kFreedom, 0.02}, {Kind::kPlugAndPlay, 0.1},
+                                              {Kind::kUniversal, 2},  {Kind::kDps, 0.3},
+                                              {Kind::kTfg, 1}}
+                           .at(kind);
   if (kind == Kind::kFreedom) {
     technique = {.kind = kind, .passes = 10, .window_first = 500, .window_last = 800};
     process.clamp = false;
@@ -43,14 +51,16 @@ void take_defaults(Process& process) {
   if (kind == Kind::kPlugAndPlay) technique.rate = 1;
   if (kind == Kind::kUniversal) technique = {.kind = kind, .passes = 10, .rate = 0.01};
   if (kind == Kind::kTfg) technique = {.kind = kind, .refinements = 4, .rate = 0.5};
-  if (kind == Kind::kUniversal || kind == Kind::kTfg) process.solver = {Solver::Kind::kDdim, process.solver.variance, 1};
+  if (kind == Kind::kUniversal || kind == Kind::kTfg)
+    process.solver = {Solver::Kind::kDdim, process.solver.variance, 1};
 }
 
 void read_technique(Settings& settings, Technique& technique) {
   std::vector<int64_t> window{technique.window_first, technique.window_last};
   settings.read("passes", technique.passes, 1, 1000);
   settings.read("window", window, 0, kMostTrainingSteps);
-  if (window.size() != 2 || window[0] > window[1]) settings.refuse("window", "give a first and a last timestep, such as [500, 800]");
+  if (window.size() != 2 || window[0] > window[1])
+    settings.refuse("window", "give a first and a last timestep, such as [500, 800]");
   technique.window_first = static_cast<int>(window[0]);
   technique.window_last = static_cast<int>(window[1]);
   settings.read("refinements", technique.refinements, 0, 1000);
@@ -64,12 +74,15 @@ void read_technique(Settings& settings, Technique& technique) {
 void describe_technique(const Technique& technique, Json& json) {
   const Kind kind = technique.kind;
   if (kind != Kind::kPaper) json["method"] = name_of(kind, kTechniques);
-  if (kind == Kind::kPlugAndPlay) return json.update({{"rate", technique.rate}, {"denoise_below", technique.denoise_below}});
-  if (technique.passes > 1) json.update({{"passes", technique.passes}, {"window", {technique.window_first, technique.window_last}}});
+  if (kind == Kind::kPlugAndPlay)
+    return json.update({{"rate", technique.rate}, {"denoise_below", technique.denoise_below}});
+  if (technique.passes > 1)
+    json.update({{"passes", technique.passes}, {"window", {technique.window_first, technique.window_last}}});
   if ((kind == Kind::kUniversal || kind == Kind::kTfg) && technique.refinements > 0)
     json.update({{"refinements", technique.refinements}, {"rate", technique.rate}});
   if (kind == Kind::kTfg)
-    json.update({{"rho", technique.rho}, {"sigma", technique.sigma}, {"smoothing_draws", technique.smoothing_draws}});
+    json.update(
+        {{"rho", technique.rho}, {"sigma", technique.sigma}, {"smoothing_draws", technique.smoothing_draws}});
 }
 
 void read_rule(Settings& settings, GradientRule& rule) {
@@ -77,7 +90,8 @@ void read_rule(Settings& settings, GradientRule& rule) {
   settings.choose("filter", moments, kFilters);
   std::tie(rule.first_moment, rule.second_moment) = moments;
   settings.read("scale", rule.scale, -3e38, 3e38);
-  if (!settings.says("suppression", {"none", "off", "false"})) settings.read("suppression", rule.suppression, 0, 1e6);
+  if (!settings.says("suppression", {"none", "off", "false"}))
+    settings.read("suppression", rule.suppression, 0, 1e6);
   settings.choose("suppression_schedule", rule.by_deviation, kSuppressions);
   settings.read("lambda", rule.lambda, 0, 1e6);
   settings.read("eta_m", rule.eta_m, 0, 0.999999);
@@ -147,8 +161,10 @@ ProcessSettings::ProcessSettings(Settings& settings, const NetworkSettings& deno
 Process ProcessSettings::process(const Settings& settings, bool guided) const {
   Process process = process_;
   if (!guided) process.technique = {};
-  process.schedule = naming(settings.origin({"steps", "denoiser"}), [&] { return make_schedule(betas_, steps_); });
-  if (process.technique.kind == Kind::kPlugAndPlay) process.training = make_schedule(betas_, std::to_string(betas_.size()));
+  process.schedule =
+      naming(settings.origin({"steps", "denoiser"}), [&] { return make_schedule(betas_, steps_); });
+  if (process.technique.kind == Kind::kPlugAndPlay)
+    process.training = make_schedule(betas_, std::to_string(betas_.size()));
   return process;
 }
 

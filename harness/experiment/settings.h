@@ -33,7 +33,9 @@ class Settings {
   std::optional<std::filesystem::path> path(const std::string& key);
 
   /// Whether `key` is one of `words`, which stand for its default.
-  bool says(const std::string& key, const std::set<std::string>& words) { return words.contains(text(key).value_or("")); }
+  bool says(const std::string& key, const std::set<std::string>& words) {
+    return words.contains(text(key).value_or(""));
+  }
 
   void read(const std::string& key, std::string& value) { value = text(key).value_or(value); }
   void read(const std::string& key, bool& value);

@@ -12,6 +12,7 @@ bool has_measures(const RowSettings& row);
 
 /// Collective. Adds the row's own metrics of `samples` to `scores`, in place of any of the same name, and to
 /// rank 0's `record` what they rest on.
-void add_measures(Job& job, Models& models, const RowSettings& row, ImageSource& samples, Scores& scores, Json& record);
+void add_measures(Job& job, Models& models, const RowSettings& row, ImageSource& samples, Scores& scores,
+                  Json& record);
 
 }  // namespace ballast

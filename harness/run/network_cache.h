@@ -34,7 +34,8 @@ class NetworkCache {
   std::shared_ptr<const Network> once(const NetworkSettings& settings, at::ScalarType dtype,
                                       const std::function<std::shared_ptr<const Network>()>& load);
   template <class Network, class Config>
-  std::shared_ptr<const Network> network(const NetworkSettings& settings, const Config& config, at::ScalarType dtype);
+  std::shared_ptr<const Network> network(const NetworkSettings& settings, const Config& config,
+                                         at::ScalarType dtype);
   std::shared_ptr<const Script> script(const NetworkSettings& settings);
 
   at::Device device_;

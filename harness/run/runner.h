@@ -14,12 +14,17 @@ class Runner {
  public:
   /// `publish` hears the progress on rank 0.
   Runner(Job& job, double commit_seconds, std::function<void(const Json&)> publish)
-      : job_(job), networks_(job.device()), yardsticks_(job, networks_), commit_seconds_(commit_seconds), publish_(std::move(publish)) {}
+      : job_(job),
+        networks_(job.device()),
+        yardsticks_(job, networks_),
+        commit_seconds_(commit_seconds),
+        publish_(std::move(publish)) {}
 
   /// Opens the rows' references, so that a bad one shows before any sampling.
   void prepare(const std::vector<RowSettings>& rows);
 
-  /// Samples what `store` lacks, scores the rows, and returns their records. A row that has failed has "error".
+  /// Samples what `store` lacks, scores the rows, and returns their records. A row that has failed has
+  /// "error".
   Json complete(const std::vector<RowSettings>& rows, const Store& store, const ResumeOptions& resume);
 
  private:

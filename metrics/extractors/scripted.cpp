@@ -10,7 +10,9 @@ namespace {
 class Scripted final : public BatchedExtractor {
  public:
   Scripted(const std::filesystem::path& path, ScriptInput input, at::Device device)
-      : BatchedExtractor(device, device.is_cpu() ? 16 : 128), script_(path, device), input_(std::move(input)) {}
+      : BatchedExtractor(device, device.is_cpu() ? 16 : 128),
+        script_(path, device),
+        input_(std::move(input)) {}
 
   [[nodiscard]] std::string name() const override { return "script"; }
 
@@ -18,7 +20,8 @@ class Scripted final : public BatchedExtractor {
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
     auto outputs = script_({prepare_input(images / 127.5 - 1, input_)});
     for (auto& output : outputs)
-      output = script_.shaped(output.dim() > 2 ? output.flatten(1) : output, {images.size(0), -1}, "features");
+      output =
+          script_.shaped(output.dim() > 2 ? output.flatten(1) : output, {images.size(0), -1}, "features");
     return {outputs[0], outputs.size() > 2 ? outputs[1] : at::Tensor(),
             outputs.size() > 1 ? outputs.back() : at::Tensor()};
   }

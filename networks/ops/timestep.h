@@ -13,7 +13,8 @@ namespace ballast {
 class TimestepWaves {
  public:
   TimestepWaves(int64_t width, at::Device device)
-      : frequencies_((at::arange(width / 2, at::kFloat) * -std::log(10000.0) / (width / 2)).exp().to(device)) {}
+      : frequencies_(
+            (at::arange(width / 2, at::kFloat) * -std::log(10000.0) / (width / 2)).exp().to(device)) {}
 
   /// float32 [N] gives [N, width].
   at::Tensor operator()(const at::Tensor& timesteps) const {
