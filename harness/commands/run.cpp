@@ -19,9 +19,9 @@ namespace ballast {
 namespace {
 
 /// An experiment whose store this job has taken, and whose inputs are sound.
-class Session {
+class Opened {
  public:
-  Session(Job& job, const RunOptions& options)
+  Opened(Job& job, const RunOptions& options)
       : experiment(load_experiment(options.experiment)),
         store(options.out_for(experiment)),
         runner(job, options.commit_seconds, [this](const Json& progress) { owner_->publish(progress); }) {
@@ -81,14 +81,14 @@ void announce(const std::vector<RowSettings>& rows, const Store& store, bool fre
 }
 
 void run(Job& job, const RunOptions& options) {
-  Session session(job, options);
-  const Store& store = session.store;
-  const auto& rows = session.experiment.rows;
-  const auto untuned = session.guided_rows([](Tuned tuned) { return tuned == Tuned::kFirst; });
-  if (job.world.leads() && (!untuned.empty() || session.runnable().size() < rows.size()))
+  Opened opened(job, options);
+  const Store& store = opened.store;
+  const auto& rows = opened.experiment.rows;
+  const auto untuned = opened.guided_rows([](Tuned tuned) { return tuned == Tuned::kFirst; });
+  if (job.world.leads() && (!untuned.empty() || opened.runnable().size() < rows.size()))
     announce(rows, store, options.resume.fresh && !untuned.empty());
-  tune_rows(job, session.runner, store, untuned, options.resume);
-  session.runner.complete(session.runnable(), store, options.resume);
+  tune_rows(job, opened.runner, store, untuned, options.resume);
+  opened.runner.complete(opened.runnable(), store, options.resume);
   if (!job.world.leads()) return;
 
   std::map<std::string, Json> stored;
@@ -124,18 +124,18 @@ Document document_of(const std::vector<RowSettings>& rows) {
 }
 
 void tune(Job& job, const TuneOptions& options) {
-  Session session(job, options.run);
-  const auto rows = session.guided_rows([](Tuned tuned) { return tuned != Tuned::kFixed; });
+  Opened opened(job, options.run);
+  const auto rows = opened.guided_rows([](Tuned tuned) { return tuned != Tuned::kFixed; });
   if (rows.empty()) throw InputError("no row has a scale to tune: each is unguided, fixed, or cannot be run");
-  const auto path = options.output.empty() ? session.store.root() / "tuned.yaml" : options.output;
-  if (std::filesystem::weakly_canonical(path) == std::filesystem::weakly_canonical(session.experiment.path))
+  const auto path = options.output.empty() ? opened.store.root() / "tuned.yaml" : options.output;
+  if (std::filesystem::weakly_canonical(path) == std::filesystem::weakly_canonical(opened.experiment.path))
     throw InputError("{} is the experiment itself; name another file with -o", path.string());
-  tune_rows(job, session.runner, session.store, rows, options.run.resume);
+  tune_rows(job, opened.runner, opened.store, rows, options.run.resume);
   if (!job.world.leads()) return;
 
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
   std::vector<RowSettings> kept;
-  for (const auto& row : session.experiment.rows) {
+  for (const auto& row : opened.experiment.rows) {
     const bool lacks_inputs = !row.not_run.empty() && !row.typed.contains("not_run");
     if (lacks_inputs) job.say(fmt::format("note: {} is left out, since {}", row.name, row.not_run));
     if (!lacks_inputs) kept.push_back(row);
@@ -157,7 +157,7 @@ void tune(Job& job, const TuneOptions& options) {
   job.output =
       options.run.json ? to_text({{"rows", records}, {"experiment", path}}, 2) + "\n" : format_columns(lines);
   job.say(fmt::format("The tuned experiment is {}, and the trials are in {}", path.string(),
-                      session.store.tuning().root().string()));
+                      opened.store.tuning().root().string()));
 }
 
 int start(const RunOptions& options, const std::function<void(Job&)>& work) {
