@@ -28,7 +28,6 @@ const std::vector<std::pair<std::string, std::string>> kAdmLines{{"inception_sco
 struct Request {
   InputFile samples;
   ScoringSettings scoring;
-  bool as_evaluator = false;
 };
 
 Request read_request(const ScoreCommandOptions& options) {
@@ -44,8 +43,7 @@ Request read_request(const ScoreCommandOptions& options) {
   const std::string protocol = !options.protocol.empty() ? options.protocol : as_evaluator ? "adm" : "exact";
   return {find(options.paths.back(), options.only.empty() ? "" : ":" + options.only),
           {options.extractor.find(), find(as_evaluator ? options.paths[0] : options.reference, ""),
-           value_of(protocol, kProtocols)},
-          as_evaluator};
+           value_of(protocol, kProtocols)}};
 }
 
 /// Two sets of statistics need no network.

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "formats/error.h"
+#include "harness/json_changes.h"
 #include "harness/report/metric_facts.h"
 
 namespace ballast {
@@ -23,23 +24,16 @@ std::string brief(const Json& value) {
 }
 
 /// Such as "guide.width 32 -> 64".
-void list_differences(const Json& before, const Json& after, const std::string& path,
-                      std::vector<std::string>& lines) {
-  if (!before.is_object() || !after.is_object()) {
-    const auto shown = [](const Json& value) { return value.is_object() ? "given" : brief(value); };
-    if (before != after) lines.push_back(fmt::format("{} {} -> {}", path, shown(before), shown(after)));
-    return;
-  }
-  Json both = before;
-  both.update(after);
-  for (const auto& [key, value] : both.items())
-    list_differences(before.value(key, Json()), after.value(key, Json()),
-                     path.empty() ? key : fmt::format("{}.{}", path, key), lines);
+void list_differences(const Json& baseline, const Json& run, std::vector<std::string>& lines) {
+  const auto shown = [](const Json& value) { return value.is_object() ? "given" : brief(value); };
+  for_each_change(baseline, run, [&](const std::string& key, const Json& before, const Json& after) {
+    lines.push_back(fmt::format("{} {} -> {}", key, shown(before), shown(after)));
+  });
 }
 
 void require_same_protocol(const Snapshot& baseline, const Snapshot& run) {
   std::vector<std::string> differences;
-  list_differences(protocol_of(baseline.record), protocol_of(run.record), "", differences);
+  list_differences(protocol_of(baseline.record), protocol_of(run.record), differences);
   if (differences.empty()) return;
   throw InputError(
       "row '{}' cannot be compared, since its figures depend on what differs from the baseline: {}. Run it "
@@ -156,7 +150,7 @@ RowComparison compare_row(const Snapshot& baseline, const Snapshot* run, const R
   require_same_protocol(baseline, *run);
   const Json &before = baseline.record, &after = run->record;
   if (before.contains("settings") && after.contains("settings"))
-    list_differences(before.at("settings"), after.at("settings"), "", row.changed_settings);
+    list_differences(before.at("settings"), after.at("settings"), row.changed_settings);
   row.paired = share_noise(before, after);
   if (row.paired) row.drift = measure_drift(baseline.images, run->images);
   const bool same_images = row.drift ? row.drift->identical == row.drift->images

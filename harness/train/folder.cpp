@@ -9,6 +9,7 @@
 #include "formats/atomic_file.h"
 #include "formats/checkpoint_writer.h"
 #include "formats/error.h"
+#include "harness/json_changes.h"
 
 namespace ballast {
 namespace {
@@ -16,20 +17,13 @@ namespace {
 namespace fs = std::filesystem;
 
 /// "key was a, and is b" for each, with dotted keys.
-void list_changes(const Json& before, const Json& now, const std::string& key,
-                  std::vector<std::string>& changes) {
-  if (!before.is_object() || !now.is_object()) {
-    const auto shown = [](const Json& value) {
-      return value.is_null() ? "unset" : value.is_object() ? "set" : to_text(value);
-    };
-    if (before != now) changes.push_back(fmt::format("{} was {}, and is {}", key, shown(before), shown(now)));
-    return;
-  }
-  Json both = before;
-  both.update(now);
-  for (const auto& [name, value] : both.items())
-    list_changes(before.value(name, Json()), now.value(name, Json()),
-                 key.empty() ? name : fmt::format("{}.{}", key, name), changes);
+void list_changes(const Json& saved, const Json& wanted, std::vector<std::string>& changes) {
+  const auto shown = [](const Json& value) {
+    return value.is_null() ? "unset" : value.is_object() ? "set" : to_text(value);
+  };
+  for_each_change(saved, wanted, [&](const std::string& key, const Json& before, const Json& now) {
+    changes.push_back(fmt::format("{} was {}, and is {}", key, shown(before), shown(now)));
+  });
 }
 
 std::string format_log(const Trainer& trainer) {
@@ -64,7 +58,7 @@ Json TrainingFolder::record() const {
 void TrainingFolder::check_continues(const Json& saved, const Json& wanted) const {
   if (saved.is_null()) return;
   std::vector<std::string> changes;
-  list_changes(saved.at("settings"), wanted.at("settings"), "", changes);
+  list_changes(saved.at("settings"), wanted.at("settings"), changes);
   if (!changes.empty()) {
     throw InputError(
         "{} was trained with other settings: {}. Give the old ones to continue, or choose another --out",
