@@ -12,6 +12,7 @@ dependencies:
   # cuda: - cuda-nvrtc-dev
   # cuda: - cuda-nvtx-dev
   # cuda: - libcublas-dev
+  # cuda: - libcudnn-dev
   # cuda: - libcusolver-dev
   # cuda: - libcusparse-dev
   # cuda: - nccl

@@ -41,8 +41,8 @@ int threads_for_rank(World& world) {
 /// A step frees and allocates the same maps each time. Handing them back to the system would cost page
 /// faults.
 void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
 }
 
 }  // namespace

@@ -18,3 +18,13 @@ else()
   set(BALLAST_CUDA OFF)
 endif()
 message(STATUS "Ballast: LibTorch ${Torch_VERSION}, CUDA ${BALLAST_CUDA}")
+
+# Makes ballast::NAME for one of NVIDIA's libraries. pip keeps those that LibTorch loads in packages beside it.
+function(ballast_find_nvidia name major)
+  set(beside_torch ${TORCH_INSTALL_PREFIX}/../nvidia/${name})
+  find_path(${name}_HEADERS ${name}.h HINTS ${beside_torch}/include REQUIRED)
+  find_library(${name}_LIBRARY NAMES ${name} lib${name}.so.${major} NAMES_PER_DIR HINTS ${beside_torch}/lib REQUIRED)
+  add_library(ballast::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(ballast::${name} PROPERTIES
+    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})
+endfunction()

@@ -3,6 +3,11 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 ballast_library(networks ops)
 target_link_libraries(ballast_networks PUBLIC ballast_formats OpenMP::OpenMP_CXX)
 
+if(BALLAST_CUDA)
+  ballast_find_nvidia(cudnn 9)
+  target_link_libraries(ballast_networks PRIVATE ballast::cudnn)
+endif()
+
 # One program serves every node of a cluster, so the vector kernels are built for each instruction set.
 set(flags_DEFAULT)
 set(flags_AVX2 -mavx2 -mfma -mf16c)

@@ -68,7 +68,7 @@ Layer LayerFactory::residual(const Weights& weights, int64_t inputs, int64_t out
 Layer LayerFactory::attention(const Weights& weights, int64_t channels, int64_t heads) const {
   if (config.head_channels > 0) heads = channels / config.head_channels;
   const GroupNorm norm(weights / "norm", channels);
-  const Linear qkv(weights / "qkv", {3 * channels, channels, 1}, weights.placement().dtype);
+  const Linear qkv(weights / "qkv", {3 * channels, channels, 1}, weights.placement().dtype());
   const Convolution projection(weights / "proj_out", {channels, channels, 1});
 
   return [=, order = config.qkv_order, fused = weights.placement().fused()](std::span<Features> parts,
@@ -94,7 +94,7 @@ Layer LayerFactory::resampler(const Weights& weights, int64_t channels, Resample
 Encoder::Encoder(const LayerFactory& factory, const Weights& weights)
     : stem_(weights / "input_blocks.0.0", {factory.config.channels_at(0), factory.config.channels, 3, 3}),
       widths_{factory.config.channels_at(0)},
-      dtype_(weights.placement().dtype) {
+      dtype_(weights.placement().dtype()) {
   const AdmConfig& config = factory.config;
   const auto next = [&] { return weights / "input_blocks" / widths_.size(); };
   const auto append = [&](Stage stage, int64_t channels) {

@@ -59,7 +59,7 @@ Dit::Dit(const DitConfig& config, const Weights& weights)
   positions_ = weights.take("pos_embed", {1, side * side, width});
   for (int64_t block = 0; block < config.blocks; ++block) {
     const auto linear = [&](const char* name, int64_t outputs, int64_t inputs) {
-      return Linear(weights / "blocks" / block / name, {outputs, inputs}, placement_.dtype);
+      return Linear(weights / "blocks" / block / name, {outputs, inputs}, placement_.dtype());
     };
     blocks_.push_back({linear("adaLN_modulation.1", 6 * width, width), linear("attn.qkv", 3 * width, width),
                        linear("attn.proj", width, width), linear("mlp.fc1", 4 * width, width),
@@ -72,10 +72,10 @@ at::Tensor Dit::operator()(const at::Tensor& x, const at::Tensor& timesteps, con
   const auto condition =
       at::silu(time_second_(at::silu(time_first_(waves_(timesteps)))) + labels_.index_select(0, labels))
           .unsqueeze(1);
-  const auto lowered = condition.to(placement_.dtype);
+  const auto lowered = condition.to(placement_.dtype());
 
   auto tokens = (patches_(channels_last(at::pixel_unshuffle(x, patch)).flatten(1, 2)) + positions_)
-                    .to(placement_.dtype);
+                    .to(placement_.dtype());
   for (const Block& block : blocks_) {
     // Shift, scale and gate for the attention, then the same for the MLP.
     const auto m = block.modulation(lowered).chunk(6, 2);

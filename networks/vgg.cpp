@@ -41,7 +41,7 @@ at::Tensor weighted(const at::Tensor& values) {
 }  // namespace
 
 Vgg::Vgg(const VggConfig& config, const Weights& weights)
-    : colours_(weights / "0", {3, 3, 1, 1}), dtype_(weights.placement().dtype) {
+    : colours_(weights / "0", {3, 3, 1, 1}), dtype_(weights.placement().dtype()) {
   const std::vector<std::vector<size_t>> layers{{2, 5}, {9, 12}, {16, 19, 22, 25}, {29, 32, 35, 38}, {42}};
   int64_t channels = 3;
   for (const auto& indices : layers) {

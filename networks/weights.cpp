@@ -4,9 +4,23 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/randn.h>
 
+#if BALLAST_CUDA
+#include <ATen/cuda/CUDAContextLight.h>
+#endif
+
 #include <cmath>
 
 namespace ballast {
+
+std::string unsupported([[maybe_unused]] const Placement& placement) {
+#if BALLAST_CUDA
+  if (!placement.device.is_cuda()) return "";
+  const int generation = at::cuda::getDeviceProperties(placement.device.index())->major;
+  if (placement.precision == at::kFloat8_e4m3fn && generation < 9) return "fp8 needs a GPU from Hopper on";
+  if (placement.precision == at::kBFloat16 && generation < 8) return "bfloat16 needs a GPU from Ampere on";
+#endif
+  return "";
+}
 
 Weights::Weights(const StateDict& state, Placement placement)
     : Weights([&state](const std::string& name, at::IntArrayRef) { return state.at(name); }, placement) {}

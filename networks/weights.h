@@ -12,14 +12,26 @@ namespace ballast {
 /// Where and how a network runs.
 struct Placement {
   at::Device device = at::kCPU;
-  at::ScalarType dtype = at::kFloat;  ///< Of feature maps and convolutions. All else stays float32.
-  /// A frozen network rearranges its weights for the fused ops and differentiates its input alone.
-  /// Otherwise it keeps the tensors that it was given and runs each op's plain ATen form.
+  at::ScalarType precision = at::kFloat;
+  /// A frozen network copies its weights, and differentiates its input alone. Any other refers to the tensors
+  /// that it was given, and differentiates those too.
   bool frozen = true;
+  bool plain = false;  ///< Runs each op's ATen form, against which the fused one is checked.
 
-  /// The CPU's fused ops are float32 only.
-  [[nodiscard]] bool fused() const { return frozen && (device.is_cuda() || dtype == at::kFloat); }
+  /// Of feature maps. All else stays float32. Where it is not `precision`, only the operands of 3x3
+  /// convolutions have that.
+  [[nodiscard]] at::ScalarType dtype() const {
+    if (precision == at::kFloat8_e4m3fn) return device.is_cuda() ? at::kHalf : at::kFloat;
+    return precision == at::kBFloat16 && device.is_cpu() && frozen ? at::kFloat : precision;
+  }
+  /// The CPU's fused ops are float32 only, and a GPU's are for frozen networks only.
+  [[nodiscard]] bool fused() const {
+    return !plain && (device.is_cpu() ? dtype() == at::kFloat : device.is_cuda() && frozen);
+  }
 };
+
+/// Why a device cannot compute in a precision, or "" if it can.
+std::string unsupported(const Placement& placement);
 
 /// Hands a network's layers their tensors by state-dict name.
 class Weights {

@@ -124,7 +124,7 @@ std::vector<Finding> check_denoising(RowSettings row, const Trial& trial, Placem
   row.graph = false;
   const auto errors = [&](const AdmConfig& config) {
     row.denoiser.config = config;
-    return trial.errors(Models(placement.device).probes(row, placement.dtype).step);
+    return trial.errors(Models(placement.device).probes(row, placement.precision).step);
   };
   // Predicting nothing would give an error of 1.
   const AdmConfig stated = row.denoiser.config;
@@ -156,12 +156,12 @@ std::vector<Finding> check_ops(at::Device device) {
       return classifier(images, timesteps).logits;
     };
     const Probe probe = make_probe(unet, classifier_guide(logits), Guidance::kClean);
-    const auto outputs = (placement.frozen ? replayed(probe, device)
-                                           : probe)({x, make_batch(0, 3, {10}, 0).labels.to(device),
-                                                     level_of({500, 0.5, 1}, Prediction::kNoise, device)});
+    const auto outputs = (placement.plain ? probe : replayed(probe, device))(
+        {x, make_batch(0, 3, {10}, 0).labels.to(device),
+         level_of({500, 0.5, 1}, Prediction::kNoise, device)});
     return Tensors{outputs[0].cpu(), outputs[1].cpu()};
   };
-  const auto plain = step({.device = device, .frozen = false});
+  const auto plain = step({.device = device, .plain = true});
   std::vector<Finding> findings{
       {x.cpu().equal(noise_like(x.sizes(), at::kCPU)), "noise is the same as on a CPU"}};
   for (const auto& [dtype, allowed] : {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}}) {

@@ -50,11 +50,16 @@ int64_t largest_map(const RowSettings& row) {
 
 int64_t default_batch(const RowSettings& row, const Binding& binding, at::ScalarType precision) {
   const int64_t map_bytes =
-      largest_map(row) * static_cast<int64_t>(c10::elementSize(precision)) * (row.cfg.weight == 1 ? 1 : 2);
-  // A CPU is fastest while a map stays in its cache. On a GPU, a step holds about 35 of the largest maps.
+      largest_map(row) *
+      static_cast<int64_t>(c10::elementSize(Placement{binding.device, precision}.dtype())) *
+      (row.cfg.weight == 1 ? 1 : 2);
+  // A CPU is fastest while a map stays in its cache, but needs enough pixels for each read of the weights. On
+  // a GPU, a step holds about 35 of the largest maps.
+  const int64_t on_cpu =
+      std::max((2 << 20) / map_bytes, (1 << 14) / (row.image_shape[1] * row.image_shape[2]));
   const int64_t on_gpu = std::min<int64_t>(binding.memory / 80, (row.decoder ? 512 : 256) << 20);
   return static_cast<int64_t>(std::bit_floor<uint64_t>(
-      std::clamp<int64_t>((binding.device.is_cpu() ? 2 << 20 : on_gpu) / map_bytes, 1, 1024)));
+      std::clamp<int64_t>(binding.device.is_cpu() ? on_cpu : on_gpu / map_bytes, 1, 1024)));
 }
 
 at::ScalarType precision_on(at::Device device, const RowSettings& row) {

@@ -20,59 +20,63 @@ at::Tensor joined(std::span<const Features> parts) {
 Convolution::Convolution(const Weights& weights, at::IntArrayRef shape, Resample how)
     : weight_(weights.take("weight", shape)), bias_(weights.take("bias", shape[0])), resample_(how) {
   if (shape.size() == 3) weight_ = weight_.unsqueeze(3);
-  if (weights.placement().fused()) {
-    filter_ = freeze_filter(weight_, how, weights.placement().dtype);
-    weight_.reset();
-  }
+  if (!weights.placement().fused()) return;
+  filter_ = freeze_filter(weight_.detach(), how, weights.placement());
+  if (weights.placement().frozen) weight_.reset();
 }
 
 void Convolution::project_shortcut(const Weights& weights, int64_t inputs) {
   projection_ = weights.take("weight", {bias_.size(0), inputs, 1, 1}).flatten(1);
-  projection_bias_ = weights.take("bias", bias_.size(0));
-  if (filter_) {
-    projection_ = projection_.to(weights.placement().dtype);
-    bias_ += projection_bias_;
-  }
+  bias_ = bias_ + weights.take("bias", bias_.size(0));
+  if (filter_) projection_ = projection_.to(weights.placement().dtype());
 }
 
 Features Convolution::operator()(const at::Tensor& x, const Shortcut& shortcut) const {
-  return filter_ ? fused(x, shortcut) : plain(x, shortcut);
+  return filter_ ? finish_fused(without_bias(x), shortcut) : finish_plain(without_bias(x), shortcut);
 }
 
 at::Tensor Convolution::without_bias(const at::Tensor& x) const {
-  if (filter_) {
-    return with_pullback({x}, {filter_->apply(x.detach())},
-                         [filter = filter_, shape = x.sizes().vec()](const Tensors& dy) {
-                           return Tensors{filter->adjoint(dy[0], shape)};
-                         })[0];
+  if (!filter_) {
+    const auto images = channels_first(resample_ == Resample::kDouble ? resample(x, resample_) : x);
+    const int64_t stride = resample_ == Resample::kHalve ? 2 : 1;
+    return channels_last(at::conv2d(images, weight_.to(x.scalar_type()), {}, stride, weight_.size(2) / 2));
   }
-  const auto images = channels_first(resample_ == Resample::kDouble ? resample(x, resample_) : x);
-  const int64_t stride = resample_ == Resample::kHalve ? 2 : 1;
-  return channels_last(at::conv2d(images, weight_.to(x.scalar_type()), {}, stride, weight_.size(2) / 2));
+  const auto input = x.detach(), out = filter_->apply(input);
+  const auto adjoint = [filter = filter_, shape = x.sizes().vec(),
+                        wanted = x.requires_grad()](const Tensors& dy) {
+    return Tensors{wanted ? filter->adjoint(dy[0], shape) : at::Tensor()};
+  };
+  if (!weight_.defined()) return with_pullback({x}, {out}, adjoint)[0];
+  return with_pullback({x, weight_}, {out},
+                       [=, weight = weight_.detach(), how = resample_](const Tensors& dy) {
+                         return Tensors{adjoint(dy)[0], weight_gradient(weight, how, input, dy[0])};
+                       })[0];
 }
 
-Features Convolution::plain(const at::Tensor& x, const Shortcut& shortcut) const {
-  auto out = without_bias(x) + bias_;
+Features Convolution::finish_plain(const at::Tensor& raw, const Shortcut& shortcut) const {
+  auto out = raw + bias_;
   if (projection_.defined()) {
-    out = out + at::linear(joined(shortcut.parts), projection_.to(x.scalar_type())) + projection_bias_;
+    out = out + at::linear(joined(shortcut.parts), projection_.to(raw.scalar_type()));
   } else if (!shortcut.parts.empty()) {
     out = out + resample(joined(shortcut.parts), shortcut.resample);
   }
-  return {out.to(x.scalar_type())};
+  return {out.to(raw.scalar_type())};
 }
 
-Features Convolution::fused(const at::Tensor& x, const Shortcut& shortcut) const {
-  const auto out = filter_->apply(x.detach());
-  Tensors inputs{x};
+Features Convolution::finish_fused(const at::Tensor& raw, const Shortcut& shortcut) const {
+  const auto out = raw.detach(), projection = projection_.defined() ? projection_.detach() : at::Tensor();
+  const bool learns = weight_.defined();
+  Tensors inputs{raw, bias_}, kept;
   std::vector<int64_t> widths;
   at::Tensor residual;
-  if (projection_.defined()) {
-    int64_t first = 0;
-    for (const auto& part : shortcut.parts) {
+  if (projection.defined()) {
+    inputs.push_back(projection_);
+    for (int64_t first = 0; const auto& part : shortcut.parts) {
+      const auto pixels = part.values.detach().flatten(0, 2);
       inputs.push_back(part.values);
-      widths.push_back(part.values.size(3));
-      out.flatten(0, 2).addmm_(part.values.detach().flatten(0, 2),
-                               projection_.narrow(1, first, widths.back()).t());
+      widths.push_back(pixels.size(1));
+      if (learns) kept.push_back(pixels);
+      out.flatten(0, 2).addmm_(pixels, projection.narrow(1, first, widths.back()).t());
       first += widths.back();
     }
   } else if (!shortcut.parts.empty()) {
@@ -83,12 +87,15 @@ Features Convolution::fused(const at::Tensor& x, const Shortcut& shortcut) const
   backend_for(out).add({map_of(out), out.const_data_ptr(), bias_.const_data_ptr<float>(),
                         source_of(residual, shortcut.resample), out.data_ptr(), sums_of(sums)});
 
-  const auto pullback = [filter = filter_, projection = projection_, widths, how = shortcut.resample,
-                         shape = x.sizes().vec(), last_shape = inputs.back().sizes().vec(),
+  const auto pullback = [projection, widths, kept, learns, how = shortcut.resample,
+                         last_shape = inputs.back().sizes().vec(),
                          has_residual = residual.defined()](const Tensors& incoming) {
     const auto dy = incoming[0].contiguous();
-    Tensors result{filter->adjoint(dy, shape)};
+    Tensors result{dy, learns ? dy.sum({0, 1, 2}) : at::Tensor()};
     if (projection.defined()) {
+      Tensors columns;
+      for (const auto& pixels : kept) columns.push_back(dy.flatten(0, 2).t().mm(pixels));
+      result.push_back(learns ? at::cat(columns, 1) : at::Tensor());
       for (const auto& part : dy.matmul(projection).split_with_sizes(widths, 3)) result.push_back(part);
     } else if (has_residual) {
       result.push_back(how == Resample::kNone ? dy

@@ -35,12 +35,14 @@ class Convolution {
   [[nodiscard]] const at::Tensor& bias() const { return bias_; }
 
  private:
-  [[nodiscard]] Features plain(const at::Tensor& x, const Shortcut& shortcut) const;
-  [[nodiscard]] Features fused(const at::Tensor& x, const Shortcut& shortcut) const;
+  [[nodiscard]] Features finish_plain(const at::Tensor& raw, const Shortcut& shortcut) const;
+  /// It overwrites `raw`.
+  [[nodiscard]] Features finish_fused(const at::Tensor& raw, const Shortcut& shortcut) const;
 
-  at::Tensor weight_, bias_, projection_, projection_bias_;
+  at::Tensor weight_;  ///< Undefined when frozen and fused.
+  at::Tensor bias_, projection_;
   Resample resample_;
-  std::shared_ptr<const Filter> filter_;  ///< Replaces `weight_` when frozen.
+  std::shared_ptr<const Filter> filter_;  ///< Null unless fused.
 };
 
 }  // namespace ballast

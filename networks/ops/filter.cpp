@@ -4,8 +4,10 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/conv_transpose2d.h>
+#include <ATen/ops/convolution_backward.h>
 
 #include "networks/ops/launch.h"
+#include "networks/ops/narrow.h"
 #include "networks/ops/simd/kernels.h"
 #include "networks/ops/winograd.h"
 
@@ -26,6 +28,21 @@ at::Tensor convolve(const at::Tensor& x, const at::Tensor& weight, int64_t strid
 at::Tensor convolve_transposed(const at::Tensor& x, const at::Tensor& weight, at::IntArrayRef extra) {
   return channels_last(at::conv_transpose2d(channels_first(x.contiguous()), weight, {}, 2, 1, extra))
       .contiguous();
+}
+
+/// The channels that a map or weight lacks for the fast kernels.
+int64_t shortfall(const at::Tensor& tensor, int64_t axis) {
+  const int64_t multiple = tensor.is_cuda() ? 8 : vector_kernels().lanes;
+  return (multiple - tensor.size(axis) % multiple) % multiple;
+}
+
+at::Tensor widen(const at::Tensor& x, int64_t more) {
+  return more == 0 ? x : at::constant_pad_nd(x, {0, more}).contiguous();
+}
+
+at::Tensor enlarged(const at::Tensor& x, Resample how) {
+  return how == Resample::kNone ? x
+                                : fill_from(source_of(readable(x), how), new_resampled(x, how, x.size(3)));
 }
 
 class Pointwise final : public Filter {
@@ -88,10 +105,7 @@ class Enlarging final : public Filter {
 class Tiled final : public Filter {
  public:
   Tiled(const at::Tensor& weight, Resample how) : forward_(weight), backward_(mirrored(weight)), how_(how) {}
-  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override {
-    if (how_ == Resample::kNone) return forward_(x);
-    return forward_(fill_from(source_of(readable(x), how_), new_resampled(x, how_, x.size(3))));
-  }
+  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return forward_(enlarged(x, how_)); }
   [[nodiscard]] at::Tensor adjoint(const at::Tensor& dy, at::IntArrayRef shape) const override {
     const auto dx = backward_(dy);
     return how_ == Resample::kNone ? dx : fill_from(adjoint_source(dx, how_), dx.new_empty(shape));
@@ -100,6 +114,22 @@ class Tiled final : public Filter {
  private:
   Winograd forward_, backward_;
   Resample how_;
+};
+
+class Narrow final : public Filter {
+ public:
+  Narrow(const at::Tensor& weight, at::ScalarType precision)
+      : forward_(narrow_convolution(weight, precision, precision)),
+        // Gradients need fp16's range, which this type has.
+        backward_(narrow_convolution(mirrored(weight), precision,
+                                     precision == at::kFloat8_e4m3fn ? at::kFloat8_e5m2 : precision)) {}
+  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return forward_(x); }
+  [[nodiscard]] at::Tensor adjoint(const at::Tensor& dy, at::IntArrayRef) const override {
+    return backward_(dy);
+  }
+
+ private:
+  MapFunction forward_, backward_;
 };
 
 /// Widens the thin side of a stem or head with zeros, to what the fast kernels need.
@@ -117,32 +147,42 @@ class Padded final : public Filter {
   }
 
  private:
-  static at::Tensor widen(const at::Tensor& x, int64_t more) {
-    return more == 0 ? x : at::constant_pad_nd(x, {0, more}).contiguous();
-  }
-
   std::shared_ptr<const Filter> wide_;
   int64_t more_inputs_, more_outputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample how, at::ScalarType dtype) {
+std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample how,
+                                            const Placement& placement) {
+  const auto dtype = placement.dtype();
   if (weight.size(2) == 1) return std::make_shared<Pointwise>(weight, dtype);
-  const int64_t multiple = weight.is_cuda() ? 8 : vector_kernels().lanes;
-  const auto shortfall = [&](int64_t channels) { return (multiple - channels % multiple) % multiple; };
-  const int64_t more_outputs = shortfall(weight.size(0)), more_inputs = shortfall(weight.size(1));
+  const int64_t more_outputs = shortfall(weight, 0), more_inputs = shortfall(weight, 1);
   if (more_inputs + more_outputs > 0) {
     const auto wide = at::constant_pad_nd(weight, {0, 0, 0, 0, 0, more_inputs, 0, more_outputs});
-    return std::make_shared<Padded>(freeze_filter(wide, how, dtype), more_inputs, more_outputs);
+    return std::make_shared<Padded>(freeze_filter(wide, how, {placement.device, dtype}), more_inputs,
+                                    more_outputs);
   }
+  // Stems and heads, where rounding costs most and saves least, stay wide.
+  const bool inner = weight.size(0) % 32 == 0 && weight.size(1) % 32 == 0;
+  if (placement.precision != dtype && inner && how == Resample::kNone)
+    return std::make_shared<Narrow>(weight, placement.precision);
   if (how == Resample::kHalve) return std::make_shared<Strided>(weight, dtype);
-  // Winograd's weights are four times as large; past this size they cost more to read than they save.
-  constexpr int64_t kLargestTiled = int64_t{400} * 400;
-  if (weight.is_cpu() && weight.size(0) * weight.size(1) <= kLargestTiled)
-    return std::make_shared<Tiled>(weight, how);
+  if (weight.is_cpu()) return std::make_shared<Tiled>(weight, how);
   if (how == Resample::kDouble) return std::make_shared<Enlarging>(weight, dtype);
   return std::make_shared<Direct>(weight, dtype);
+}
+
+at::Tensor weight_gradient(const at::Tensor& weight, Resample how, const at::Tensor& x,
+                           const at::Tensor& dy) {
+  if (weight.size(2) == 1) return dy.flatten(0, 2).t().mm(x.flatten(0, 2)).view_as(weight);
+  if (how == Resample::kHalve) {
+    return std::get<1>(at::convolution_backward(channels_first(dy), channels_first(x), weight, {}, {2, 2},
+                                                {1, 1}, {1, 1}, false, {0, 0}, 1, {false, true, false}));
+  }
+  return winograd_weight_gradient(enlarged(widen(x, shortfall(x, 3)), how), widen(dy, shortfall(dy, 3)))
+      .narrow(0, 0, weight.size(0))
+      .narrow(1, 0, weight.size(1));
 }
 
 }  // namespace ballast

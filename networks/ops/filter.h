@@ -21,6 +21,10 @@ class Filter {
 
 /// `weight` is [outputs, inputs, k, k] with k of 1 or 3. A 3x3 may halve its map by a stride of two, or
 /// enlarge it first.
-std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample how, at::ScalarType dtype);
+std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample how,
+                                            const Placement& placement);
+
+/// The gradient of that weight, from the filter's input and the gradient of its output. In float32 on a CPU.
+at::Tensor weight_gradient(const at::Tensor& weight, Resample how, const at::Tensor& x, const at::Tensor& dy);
 
 }  // namespace ballast

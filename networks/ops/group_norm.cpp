@@ -6,6 +6,8 @@
 #include <ATen/ops/group_norm.h>
 #include <ATen/ops/silu.h>
 
+#include <algorithm>
+
 #include "networks/ops/launch.h"
 #include "networks/ops/pullback.h"
 
@@ -34,13 +36,15 @@ at::Tensor measure(const at::Tensor& values) {
   return sums;
 }
 
-/// `incoming` holds the gradient of the output, then those of the parts' aliases. The activation is computed
-/// again from the parts, which costs less than storing it.
-Tensors gradient(const Tensors& parts, const at::Tensor& table, bool silu, Resample how, Tensors incoming) {
+/// The gradients of the parts, from that of the output and those of the parts' aliases in `incoming`. It
+/// leaves its own sums in `sums`. The activation is computed again from the parts, which costs less than
+/// storing it.
+Tensors gradient(const Tensors& parts, const at::Tensor& table, bool silu, Resample how, Tensors incoming,
+                 Tensors& sums) {
   if (!incoming[0].defined()) return {incoming.begin() + 1, incoming.end()};
   for (auto& tensor : incoming) tensor = readable(tensor);
   const Backend& backend = backend_for(parts[0]);
-  Tensors sums, result;
+  Tensors result;
   std::vector<GradientJob> jobs;
   int64_t first = 0;
   for (size_t i = 0; i < parts.size(); first += parts[i++].size(3)) {
@@ -58,6 +62,33 @@ Tensors gradient(const Tensors& parts, const at::Tensor& table, bool silu, Resam
   }
   backend.gradient_statistics({group_sums(sums, parts[0]), table_of(table)});
   for (const auto& job : jobs) backend.gradient(job);
+  return result;
+}
+
+/// [N, C] each: the first and the second sum of the parts' channels.
+Tensors totals(const Tensors& sums) {
+  Tensors parts;
+  for (const auto& part : sums) parts.push_back(part.sum(1));
+  return at::cat(parts, 2).unbind(1);
+}
+
+/// The gradients of `parameters`, which are gamma, beta, the offset and the modulation. All follow from sums
+/// that the passes have made: of x, and of dz and dz * x.
+Tensors parameter_gradients(const Tensors& parameters, const at::Tensor& table, const Tensors& forward_sums,
+                            const Tensors& backward_sums, int64_t pixels) {
+  const auto &gamma = parameters[0], &beta = parameters[1], &offset = parameters[2],
+             &modulation = parameters[3];
+  const Tensors planes = table.unbind(1), backward = totals(backward_sums);
+  const auto &of_shift = backward[0],
+             of_scale = (backward[1] - planes[kCentre] * of_shift) * planes[kInverseDeviation];
+  const auto gain = modulation.defined() ? 1 + modulation.narrow(1, 0, gamma.size(0)) : gamma.new_ones({});
+  Tensors result{(gain * of_scale).sum(0), (gain * of_shift).sum(0)};
+  if (offset.defined()) {
+    const auto each =
+        planes[kScale] * of_shift + planes[kFactor] * totals(forward_sums)[0] + planes[kOffset] * pixels;
+    result.push_back(each.sum_to_size(offset.sizes()));
+  }
+  if (modulation.defined()) result.push_back(at::cat({gamma * of_scale + beta * of_shift, of_shift}, 1));
   return result;
 }
 
@@ -110,11 +141,21 @@ at::Tensor GroupNorm::fused(std::span<Features> parts, const NormOptions& option
     first += part.size(3);
     outputs.push_back(part);
   }
-  outputs =
-      with_pullback(inputs, std::move(outputs),
-                    [values, table, silu = options.silu, how = options.resample](const Tensors& incoming) {
-                      return gradient(values, table, silu, how, incoming);
-                    });
+  Tensors learned;
+  if (gamma_.requires_grad()) learned = {gamma_, beta_, options.offset, options.modulation};
+  std::ranges::copy_if(learned, std::back_inserter(inputs), &at::Tensor::defined);
+  const auto pullback = [=, count = inputs.size(), silu = options.silu,
+                         how = options.resample](const Tensors& incoming) {
+    Tensors backward_sums, result = gradient(values, table, silu, how, incoming, backward_sums);
+    if (!learned.empty() && incoming[0].defined()) {
+      std::ranges::copy(
+          parameter_gradients(learned, table, sums, backward_sums, values[0].size(1) * values[0].size(2)),
+          std::back_inserter(result));
+    }
+    result.resize(count);
+    return result;
+  };
+  outputs = with_pullback(inputs, std::move(outputs), pullback);
   for (size_t i = 0; i < parts.size(); ++i) parts[i].values = outputs[i + 1];
   return outputs[0];
 }

@@ -76,11 +76,11 @@ TEST(Adm, EveryOptionIsTheSameFusedAndPlain) {
   configure_arithmetic(true);
   const auto check = [](const AdmConfig& config, bool is_classifier) {
     for (const auto device : devices()) {
-      const auto run = [&](bool frozen) {
+      const auto run = [&](bool is_plain) {
         at::manual_seed(1);
-        return evaluate(config, is_classifier, random_weights({.device = device, .frozen = frozen}), 3);
+        return evaluate(config, is_classifier, random_weights({.device = device, .plain = is_plain}), 3);
       };
-      const auto fused = run(true), plain = run(false);
+      const auto fused = run(false), plain = run(true);
       EXPECT_LT(relative_error(fused[0], plain[0]), 1e-4);
       EXPECT_LT(relative_error(fused[1], plain[1]), 1e-4);
     }
@@ -112,12 +112,31 @@ TEST(Adm, EveryOptionIsTheSameFusedAndPlain) {
   }
 }
 
-TEST(Adm, AnUnfrozenNetworkDifferentiatesEveryWeight) {
-  auto state = formula_weights("adm_plain");
-  for (auto& [name, tensor] : state) tensor.requires_grad_();
-  const UNet network(kPlain, Weights(state, {.frozen = false}));
-  network(pattern("input", {1, 3, 64, 64}), at::full({1}, 500.0), {}).square().sum().backward();
-  for (const auto& [name, tensor] : state) EXPECT_TRUE(tensor.grad().defined()) << name;
+TEST(Adm, EveryWeightHasTheSameGradientFusedAndPlain) {
+  for (const bool scale_shift : {false, true}) {
+    AdmConfig config = kPlain;
+    config.image_size = 24;
+    config.attention = {6};
+    // With one channel to a group, a norm would cancel a bias and leave only noise as its gradient.
+    config.width = 64;
+    config.multipliers = {1, 2, 3};
+    config.labels = 300;
+    config.scale_shift = scale_shift;
+    if (scale_shift) config.resampling = Resampling::kBlocks;
+    const auto learned = [&](bool plain) {
+      at::manual_seed(1);
+      StateDict state;
+      for (const auto& [name, shape] : layout_of<UNet>(config))
+        state[name] = random_weights({}).take(name, shape).requires_grad_();
+      const auto output = output_of(config, false, Weights(state, {.frozen = false, .plain = plain}),
+                                    pattern("input", {3, 3, 24, 24}));
+      output.mul(pattern("cotangent", output.sizes())).sum().backward();
+      return state;
+    };
+    const StateDict fused = learned(false);
+    for (const auto& [name, weight] : learned(true))
+      EXPECT_LT(relative_error(fused.at(name).grad(), weight.grad()), 1e-4) << name;
+  }
 }
 
 TEST(Adm, AMisfitNamesItsTensors) {

@@ -26,11 +26,12 @@ inline void expect_golden(const std::string& name, const StateDict& state, const
 
   for (const auto device : devices()) {
     std::vector<std::pair<Placement, double>> cases{{{device}, 1e-4}};
-    if (small) cases.push_back({{.device = device, .frozen = false}, 1e-4});
+    if (small) cases.push_back({{.device = device, .plain = true}, 1e-4});
     if (device.is_cuda())
       cases.insert(cases.end(), {{{device, at::kHalf}, 1e-2}, {{device, at::kBFloat16}, 3e-2}});
     for (const auto& [placement, allowed] : cases) {
-      SCOPED_TRACE(testing::Message() << device << " " << placement.dtype << " frozen " << placement.frozen);
+      SCOPED_TRACE(testing::Message()
+                   << device << " " << placement.precision << " plain " << placement.plain);
       const auto x = pattern("input", {1, shape[0], shape[1], shape[2]}).to(device).requires_grad_();
       const auto output = network(Weights(state, placement), x);
       EXPECT_LT(relative_error(thinned(output), golden.at("output")), allowed);

@@ -1,5 +1,8 @@
 // Each fused op against its plain form, on random shapes.
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/conv_transpose2d.h>
 #include <ATen/ops/randn.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
@@ -27,7 +30,7 @@ Tensors evaluate(const Op& op, const std::vector<std::vector<int64_t>>& shapes, 
     std::vector<Features> inputs;
     inputs.reserve(shapes.size());
     for (const auto& shape : shapes) {
-      inputs.push_back({at::randn(shape).add(0.5).to(placement.device, placement.dtype).requires_grad_()});
+      inputs.push_back({at::randn(shape).add(0.5).to(placement.device, placement.dtype()).requires_grad_()});
     }
     const auto leaf = inputs[wanted].values, output = op(random_weights(placement), inputs);
     if (wanted == 0) result.push_back(output);
@@ -39,7 +42,7 @@ Tensors evaluate(const Op& op, const std::vector<std::vector<int64_t>>& shapes, 
 void compare(const Op& op, const std::vector<std::vector<int64_t>>& shapes) {
   configure_arithmetic(true);
   for (const auto device : devices()) {
-    const auto plain = evaluate(op, shapes, {.device = device, .frozen = false});
+    const auto plain = evaluate(op, shapes, {.device = device, .plain = true});
     // A few roundings of each type's last place.
     for (const auto& [dtype, allowed] :
          {std::pair{at::kFloat, 2e-5}, {at::kHalf, 3e-3}, {at::kBFloat16, 2e-2}}) {
@@ -48,6 +51,50 @@ void compare(const Op& op, const std::vector<std::vector<int64_t>>& shapes) {
       for (size_t i = 0; i < plain.size(); ++i) RC_ASSERT(relative_error(fused[i], plain[i]) < allowed);
     }
   }
+}
+
+/// Reproduces the roundings of a narrow convolution from ATen's, in float64.
+TEST(FusedOps, NarrowConvolutionsRoundOnlyTheirOperandsAndResult) {
+  const auto weight = pattern("weight", {64, 32, 3, 3}).mul(0.03), dy = pattern("dy", {2, 9, 7, 64}).mul(100);
+  const auto x = pattern("x", {2, 9, 7, 32}).mul(3);
+  for (const auto device : devices()) {
+    for (const auto precision : {at::kBFloat16, at::kFloat8_e4m3fn}) {
+      const bool eight_bits = precision != at::kBFloat16;
+      if (!unsupported({device, precision}).empty() || (device.is_cuda() && !eight_bits)) continue;
+      const Placement placement{device, precision};
+      const auto there = [&](const at::Tensor& map) { return map.to(device, placement.dtype()); };
+      const auto rounded = [&](const at::Tensor& map, at::ScalarType type) {
+        return channels_first(there(map).cpu().to(type).to(at::kDouble));
+      };
+      const auto narrow = weight.mul(8192).to(precision).to(at::kDouble).div(8192);
+      const auto filter = freeze_filter(weight.to(device), Resample::kNone, placement);
+      // The last place of the result: fp16's, or bfloat16's.
+      const double allowed = eight_bits ? 1e-3 : 4e-3;
+      const auto out = channels_first(filter->apply(there(x)));
+      EXPECT_LT(relative_error(out, at::conv2d(rounded(x, precision), narrow, {}, 1, 1)), allowed);
+      EXPECT_LT(relative_error(channels_first(filter->adjoint(there(dy), x.sizes())),
+                               at::conv_transpose2d(rounded(dy, eight_bits ? at::kFloat8_e5m2 : precision),
+                                                    narrow, {}, 1, 1)),
+                allowed);
+      EXPECT_GT(relative_error(out, at::conv2d(channels_first(x), weight, {}, 1, 1)),
+                eight_bits ? 1e-2 : 1e-3);
+    }
+  }
+}
+
+TEST(FusedOps, ASamplesBitsDependOnNeitherItsBatchNorTheThreads) {
+  const int threads = at::get_num_threads();
+  EXPECT_TRUE(rc::check([] {
+    const int64_t inputs = 32 * between(1, 5), batch = between(2, 5), side = between(1, 40);
+    const auto filter =
+        freeze_filter(pattern("weight", {32 * between(1, 5), inputs, 3, 3}), Resample::kNone, {});
+    const auto x = pattern("x", {batch, side, side, inputs});
+    at::set_num_threads(static_cast<int>(between(2, 7)));
+    const auto together = filter->apply(x);
+    at::set_num_threads(1);
+    RC_ASSERT(filter->apply(x.slice(0, batch - 1)).equal(together.slice(0, batch - 1)));
+  }));
+  at::set_num_threads(threads);
 }
 
 TEST(FusedOps, GroupNormMatchesItsPlainForm) {

@@ -5,6 +5,15 @@
 
 namespace ballast::CPU_CAPABILITY {
 
-extern const VectorKernels kKernels{kLanes, add, normalize, gradient_sums, gradient, winograd};
+extern const VectorKernels kKernels{kLanes,
+                                    kGroup,
+                                    add,
+                                    normalize,
+                                    gradient_sums,
+                                    gradient,
+                                    winograd,
+                                    transform_kernels,
+                                    transform_tile<Input>,
+                                    transform_tile<OutputGradient>};
 
 }  // namespace ballast::CPU_CAPABILITY

@@ -1,14 +1,10 @@
 // The passes of jobs.h in vector registers.
 #pragma once
 
-#include <ATen/cpu/vec/vec.h>
-
 #include "networks/ops/jobs.h"
+#include "networks/ops/simd/vector.h"
 
 namespace ballast::CPU_CAPABILITY {
-
-using Vector = at::vec::Vectorized<float>;
-inline constexpr int kLanes = Vector::size();
 
 /// One vector of channels in a few neighbouring pixels of a row: its coefficients stay in registers.
 struct Strip {

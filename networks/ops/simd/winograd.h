@@ -3,13 +3,14 @@
 #pragma once
 
 #include "networks/ops/simd/kernels.h"
-#include "networks/ops/simd/passes.h"
+#include "networks/ops/simd/vector.h"
 
 namespace ballast::CPU_CAPABILITY {
 
-/// Tiles in one matrix product: with two vectors of outputs, their sums fill most of the registers.
-inline constexpr int kProductTiles = kLanes == 16 ? 12 : 6;
-static_assert(WinogradJob::kBlockTiles % kProductTiles == 0);
+using at::vec::fmadd;
+
+/// With two vectors of outputs, the sums of this many tiles fill most of the registers.
+inline constexpr int kGroup = kLanes == 16 ? 12 : 6;
 
 struct Tile {
   int64_t sample, y, x;
@@ -21,24 +22,56 @@ inline Tile locate(const WinogradJob& job, int64_t tile) {
 }
 
 /// Multiplies six values by B transposed.
-template <class In, class Out>
-[[gnu::always_inline]] inline void spread(const In& in, const Out& out) {
-  using at::vec::fmadd;
-  const Vector d0 = in(0), d1 = in(1), d2 = in(2), d3 = in(3), d4 = in(4), d5 = in(5);
-  const Vector even = fmadd(d2, Vector(-4.F), d4), odd = fmadd(d1, Vector(-4.F), d3);
-  const Vector far_even = d4 - d2, far_odd = d3 - d1;
-  out(0, fmadd(d0 - d2, Vector(4.F), far_even));
-  out(1, even + odd);
-  out(2, even - odd);
-  out(3, fmadd(far_odd, Vector(2.F), far_even));
-  out(4, fmadd(far_odd, Vector(-2.F), far_even));
-  out(5, fmadd(far_odd, Vector(-4.F), d5 - d3));
+struct Input {
+  static constexpr int kSide = 6, kBorder = 1;
+
+  template <class In, class Out>
+  [[gnu::always_inline]] static void spread(const In& in, const Out& out) {
+    const Vector d0 = in(0), d1 = in(1), d2 = in(2), d3 = in(3), d4 = in(4), d5 = in(5);
+    const Vector even = fmadd(d2, Vector(-4.F), d4), odd = fmadd(d1, Vector(-4.F), d3);
+    const Vector far_even = d4 - d2, far_odd = d3 - d1;
+    out(0, fmadd(d0 - d2, Vector(4.F), far_even));
+    out(1, even + odd);
+    out(2, even - odd);
+    out(3, fmadd(far_odd, Vector(2.F), far_even));
+    out(4, fmadd(far_odd, Vector(-2.F), far_even));
+    out(5, fmadd(far_odd, Vector(-4.F), d5 - d3));
+  }
+};
+
+/// Multiplies four values by A.
+struct OutputGradient {
+  static constexpr int kSide = 4, kBorder = 0;
+
+  template <class In, class Out>
+  [[gnu::always_inline]] static void spread(const In& in, const Out& out) {
+    const Vector d0 = in(0), d1 = in(1), d2 = in(2), d3 = in(3);
+    const Vector even = d0 + d2, odd = d1 + d3;
+    const Vector far_even = fmadd(d2, Vector(4.F), d0), far_odd = fmadd(d3, Vector(4.F), d1);
+    out(0, d0);
+    out(1, even + odd);
+    out(2, even - odd);
+    out(3, fmadd(far_odd, Vector(2.F), far_even));
+    out(4, fmadd(far_odd, Vector(-2.F), far_even));
+    out(5, d3);
+  }
+};
+
+/// Multiplies three values by G.
+template <class Out>
+[[gnu::always_inline]] inline void spread_kernel(Vector g0, Vector g1, Vector g2, const Out& out) {
+  const Vector even = (g0 + g2) * (-1.F / 6), far_even = fmadd(g2, Vector(4.F), g0) * (1.F / 24);
+  out(0, g0 * 0.25F);
+  out(1, fmadd(g1, Vector(-1.F / 6), even));
+  out(2, fmadd(g1, Vector(1.F / 6), even));
+  out(3, fmadd(g1, Vector(1.F / 12), far_even));
+  out(4, fmadd(g1, Vector(-1.F / 12), far_even));
+  out(5, g2);
 }
 
 /// Multiplies six values by A transposed, which gives four.
 template <class In, class Out>
 [[gnu::always_inline]] inline void collect(const In& in, const Out& out) {
-  using at::vec::fmadd;
   const Vector m1 = in(1), m2 = in(2), m3 = in(3), m4 = in(4);
   const Vector even = m1 + m2, odd = m1 - m2, far_even = m3 + m4, far_odd = m3 - m4;
   out(0, in(0) + even + far_even);
@@ -47,30 +80,57 @@ template <class In, class Out>
   out(3, fmadd(far_odd, Vector(8.F), odd) + in(5));
 }
 
-template <bool kInside>
-void transform_input(const WinogradJob& job, const Tile& tile, float* points, int64_t plane) {
+template <class Kind, bool kInside>
+void spread_tile(const WinogradJob& job, const Tile& tile, float* points, int64_t plane) {
   const int64_t height = job.height, width = job.width, inputs = job.inputs;
   const float* image = job.x + tile.sample * height * width * inputs;
   for (int64_t c = 0; c < inputs; c += kLanes) {
-    Vector half[6][6];
-    for (int j = 0; j < 6; ++j) {
+    Vector half[6][Kind::kSide];
+    for (int j = 0; j < Kind::kSide; ++j) {
       const auto pixel = [&](int i) {
-        const int64_t y = tile.y + i - 1, x = tile.x + j - 1;
+        const int64_t y = tile.y + i - Kind::kBorder, x = tile.x + j - Kind::kBorder;
         const bool present = kInside || (y >= 0 && y < height && x >= 0 && x < width);
         return present ? Vector::loadu(image + (y * width + x) * inputs + c) : Vector(0.F);
       };
-      spread(pixel, [&](int i, Vector value) { half[i][j] = value; });
+      Kind::spread(pixel, [&](int i, Vector value) { half[i][j] = value; });
     }
     for (int i = 0; i < 6; ++i) {
-      spread([&](int j) { return half[i][j]; },
-             [&](int j, Vector value) { value.store(points + (i * 6 + j) * plane + c); });
+      Kind::spread([&](int j) { return half[i][j]; },
+                   [&](int j, Vector value) { value.store(points + (i * 6 + j) * plane + c); });
     }
   }
 }
 
-inline void transform_output(const WinogradJob& job, const Tile& tile, const float* points, int64_t plane,
-                             int64_t channel) {
-  const int64_t height = job.height, width = job.width, outputs = job.outputs;
+template <class Kind>
+void transform_tile(const WinogradJob& job, int64_t index, float* points, int64_t plane) {
+  const Tile tile = locate(job, index);
+  const bool inside = lesser(tile.y, tile.x) >= Kind::kBorder &&
+                      lesser(job.height - tile.y, job.width - tile.x) >= 4 + Kind::kBorder;
+  (inside ? spread_tile<Kind, true> : spread_tile<Kind, false>)(job, tile, points, plane);
+}
+
+inline void transform_kernels(const WinogradJob& job, int64_t panel, int row, float* planes) {
+  Vector factors[3];
+  for (int i = 0; i < 3; ++i) {
+    const auto unit = [i](int at) { return Vector(at == i ? 1.F : 0.F); };
+    spread_kernel(unit(0), unit(1), unit(2), [&](int at, Vector value) {
+      if (at == row) factors[i] = value;
+    });
+  }
+  const int64_t size = job.inputs * job.panel, plane = job.weight_plane();
+  const float* kernel = job.weights + panel * 9 * size;
+  for (int64_t at = 0; at < size; at += kLanes, kernel += int64_t{9} * kLanes) {
+    const auto column = [&](int64_t j) {
+      const auto tap = [&](int64_t i) { return Vector::loadu(kernel + (i * 3 + j) * kLanes); };
+      return fmadd(tap(2), factors[2], fmadd(tap(1), factors[1], tap(0) * factors[0]));
+    };
+    spread_kernel(column(0), column(1), column(2),
+                  [&](int j, Vector value) { value.store(planes + j * plane + at); });
+  }
+}
+
+inline void transform_output(const WinogradJob& job, const Tile& tile, const float* points, int64_t channel) {
+  const int64_t height = job.height, width = job.width, outputs = job.outputs, plane = job.output_plane();
   float* image = job.out + tile.sample * height * width * outputs + channel;
   Vector half[4][6];
   for (int j = 0; j < 6; ++j) {
@@ -86,59 +146,51 @@ inline void transform_output(const WinogradJob& job, const Tile& tile, const flo
   }
 }
 
-/// [kProductTiles, inputs] times [inputs, panel].
+/// [count, inputs] times [inputs, panel], with `count` rounded up to whole groups.
 template <int64_t kVectors>
-void multiply(const float* points, const float* weights, int64_t inputs, float* out) {
-  Vector sums[kProductTiles][kVectors];
+[[gnu::noinline]] void multiply(const float* points, int64_t count, const float* weights, int64_t inputs,
+                                float* out) {
+  constexpr int64_t kSums = kGroup * kVectors;
+  for (int64_t done = 0; done < count; done += kGroup, points += kGroup * inputs, out += kSums * kLanes) {
+    Vector sums[kSums];
 #pragma GCC unroll 24
-  for (int i = 0; i < kProductTiles * kVectors; ++i) sums[i / kVectors][i % kVectors] = Vector(0.F);
+    for (auto& sum : sums) sum = Vector(0.F);
 #pragma GCC unroll 4
-  for (int64_t k = 0; k < inputs; ++k) {
+    for (int64_t k = 0; k < inputs; ++k) {
 #pragma GCC unroll 24
-    for (int i = 0; i < kProductTiles * kVectors; ++i) {
-      const int64_t t = i / kVectors, v = i % kVectors;
-      sums[t][v] = at::vec::fmadd(Vector(points[t * inputs + k]),
-                                  Vector::loadu(weights + (k * kVectors + v) * kLanes), sums[t][v]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int64_t i = 0; i < kProductTiles * kVectors; ++i)
-    sums[i / kVectors][i % kVectors].store(out + i * kLanes);
-}
-
-template <int64_t kVectors>
-void winograd_block(const WinogradJob& job, int64_t first_tile, int count, float* scratch) {
-  constexpr int64_t kPanel = kVectors * kLanes, kTiles = WinogradJob::kBlockTiles;
-  const int64_t inputs = job.inputs;
-  const int64_t in_plane = kTiles * inputs + WinogradJob::kSkew,
-                out_plane = kTiles * kPanel + WinogradJob::kSkew;
-  float* products = scratch + WinogradJob::kPoints * in_plane;
-
-  Tile tiles[kTiles];
-  // The last product reads whole groups of tiles, so a short block repeats its last tile.
-  for (int t = 0; t < (count + kProductTiles - 1) / kProductTiles * kProductTiles; ++t) {
-    const Tile tile = tiles[t] = locate(job, first_tile + (t < count ? t : count - 1));
-    const bool inside = tile.y > 0 && tile.x > 0 && tile.y + 4 < job.height && tile.x + 4 < job.width;
-    (inside ? transform_input<true> : transform_input<false>)(job, tile, scratch + t * inputs, in_plane);
-  }
-  const float* weights = job.weights;
-  for (int64_t channel = 0; channel < job.outputs; channel += kPanel) {
-    for (int point = 0; point < WinogradJob::kPoints; ++point, weights += inputs * kPanel) {
-      for (int t = 0; t < count; t += kProductTiles) {
-        multiply<kVectors>(scratch + point * in_plane + t * inputs, weights, inputs,
-                           products + point * out_plane + t * kPanel);
+      for (int64_t i = 0; i < kSums; ++i) {
+        sums[i] = fmadd(Vector(points[i / kVectors * inputs + k]),
+                        Vector::loadu(weights + (k * kVectors + i % kVectors) * kLanes), sums[i]);
       }
     }
-    for (int t = 0; t < count; ++t) {
-      for (int64_t v = 0; v < kPanel; v += kLanes) {
-        transform_output(job, tiles[t], products + t * kPanel + v, out_plane, channel + v);
-      }
-    }
+#pragma GCC unroll 24
+    for (int64_t i = 0; i < kSums; ++i) sums[i].store(out + i * kLanes);
   }
 }
 
-inline void winograd(const WinogradJob& job, int64_t first_tile, int count, float* scratch) {
-  (job.outputs % (2 * kLanes) == 0 ? winograd_block<2> : winograd_block<1>)(job, first_tile, count, scratch);
+inline void winograd(const WinogradJob& job, Range tiles, Range panels, float* scratch) {
+  const int64_t count = tiles.size(), plane = job.weight_plane();
+  float* products = scratch + WinogradJob::kPoints * job.input_plane();
+  float* fresh = products + WinogradJob::kPoints * job.output_plane();
+  // A product reads whole groups of tiles, so a short block repeats its last tile.
+  for (int64_t t = 0; t < (count + kGroup - 1) / kGroup * kGroup; ++t)
+    transform_tile<Input>(job, tiles.begin + lesser(t, count - 1), scratch + t * job.inputs,
+                          job.input_plane());
+
+  for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+    for (int point = 0; point < WinogradJob::kPoints; ++point) {
+      if (!job.transformed && point % 6 == 0) transform_kernels(job, panel, point / 6, fresh);
+      const float* weights = job.transformed ? job.weights + (panel * WinogradJob::kPoints + point) * plane
+                                             : fresh + point % 6 * plane;
+      (job.panel == kLanes ? multiply<1> : multiply<2>)(scratch + point * job.input_plane(), count, weights,
+                                                        job.inputs, products + point * job.output_plane());
+    }
+    for (int64_t t = 0; t < count; ++t) {
+      const Tile tile = locate(job, tiles.begin + t);
+      for (int64_t v = 0; v < job.panel; v += kLanes)
+        transform_output(job, tile, products + t * job.panel + v, panel * job.panel + v);
+    }
+  }
 }
 
 }  // namespace ballast::CPU_CAPABILITY
