@@ -1,108 +1,82 @@
-"""Times one guided step in `ballast bench` and in PyTorch, in one run.
+"""Times guided steps in `ballast bench` and in PyTorch, in one run, and sets them against the hardware.
 
 stock: the authors' modules as published, with their fp16 switch. tuned: frozen weights, fused attention, half
 precision throughout on a GPU. compiled: tuned, channels-last, under torch.compile. expert: compiled, with
 group norm rewritten for the compiler. PyTorch's time leaves out the filter, the noise and the update, which
 Ballast's includes. Weights are random, and none is zero.
+
+The floor is the time of the step's convolutions and products alone, at the best rate that the device reaches
+in a large one. A share of that ceiling can pass 100%, since Winograd's algorithm multiplies less.
 """
 
 import argparse
 import json
-import statistics
+import multiprocessing
 import subprocess
-import time
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
 
-import peer_networks
-import torch
+import peer_step
+from cases import CASES, Case
 
-MODES = ("stock", "tuned", "compiled", "expert")
-COMPILED = MODES[2:]
-GPU = torch.cuda.is_available()
-DEVICE = "cuda" if GPU else "cpu"
-
-
-def build(model: str, mode: str) -> list[torch.nn.Module]:
-    with torch.device(DEVICE):
-        nets = peer_networks.build(model, GPU)
-    for net in nets:
-        net.eval().requires_grad_(mode == "stock")
-        for weight in net.parameters():
-            if not weight.any():
-                torch.nn.init.normal_(weight, std=0.01)
-        if hasattr(net, "convert_to_fp16") and net.dtype == torch.float16:
-            net.convert_to_fp16()
-        if mode in COMPILED:
-            net.to(memory_format=torch.channels_last)
-        if mode != "stock" and GPU:
-            peer_networks.to_half(net)
-    if mode != "stock":
-        peer_networks.tune_classes()
-    if mode == "expert":
-        peer_networks.rewrite_group_norm()
-    return nets
+IMAGES = Path(__file__).parents[2] / "experiments/fashion/reference.npz"
+Result = TypeVar("Result")
 
 
-def make_step(model: str, mode: str, batch: int) -> Callable[[], torch.Tensor]:
-    denoiser, classifier, *vae = build(model, mode)
-    channels, size = {"fashion": (1, 28), "dit256": (4, 32)}.get(model) or (3, int(model[3:]))
-    x = torch.randn(batch, channels, size, size, device=DEVICE)
-    if mode in COMPILED:
-        x = x.contiguous(memory_format=torch.channels_last)
-    t, y = torch.full((batch,), 500, device=DEVICE), torch.arange(batch, device=DEVICE) % 10
-    dtype = torch.float16 if GPU and mode != "stock" else torch.float32
-
-    def log_probability(x: torch.Tensor) -> torch.Tensor:
-        clean = (3.5 * x - 3.4 * denoiser(x.to(dtype), t, y)[:, :channels].float()).to(dtype)
-        if vae:
-            clean = vae[0].decode(clean / 0.18215).sample
-        return classifier(clean, 0 * t).float().log_softmax(-1).gather(1, y[:, None]).sum()
-
-    forward = torch.compile(log_probability) if mode in COMPILED else log_probability
-
-    def step() -> torch.Tensor:
-        leaf = x.detach().requires_grad_()
-        return torch.autograd.grad(forward(leaf), leaf)[0]
-
-    return step
+def apart(function: Callable[..., Result], *arguments: Any) -> Result:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
-def time_peer(model: str, mode: str, batch: int) -> tuple[float, float]:
-    """Milliseconds per sample and step, and peak GiB."""
-    step, seconds = make_step(model, mode, batch), []
-    for repeat in range(18):
-        if repeat == 3 and GPU:
-            torch.cuda.reset_peak_memory_stats()
-        start = time.perf_counter()
-        step().sum().item()
-        seconds.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(
-        seconds[3:]
-    ) / batch, torch.cuda.max_memory_allocated() / 2**30 if GPU else 0
+def time_ballast(program: str, case: Case, batch: int, precision: str, quick: bool) -> dict[str, Any]:
+    words = [case.model, f"--batch={batch}", f"--guidance={case.guidance}", f"--precision={precision}"]
+    words += ["--steps=2", "--repeats=1"] if quick else []
+    if case.passes > 1:
+        words += ["method=freedom", f"passes={case.passes}", "window=0,999"]
+    if case.guide == "style":
+        words += ["guide=style", f"guide.content={IMAGES}", f"guide.style={IMAGES}", "denoiser.label=0"]
+    with tempfile.TemporaryDirectory() as folder:
+        if case.guide == "script":
+            peer_step.save_script(case, Path(folder, "guide.pt"))
+            words += [f"guide.script={folder}/guide.pt", "guide.classes=10"]
+        done = subprocess.run([program, "bench", *words, "--json"], check=True, stdout=subprocess.PIPE)
+    return json.loads(done.stdout)
+
+
+def compare(name: str, args: argparse.Namespace, ceiling: float) -> None:
+    case = CASES[name]
+    batch = args.batch or (case.gpu_batch if peer_step.GPU else case.cpu_batch)
+    floor = 1e3 * apart(peer_step.count_flops, case) / ceiling
+    own = time_ballast(args.ballast, case, batch, args.precision, quick=floor * batch > 2000)
+    print(f"\n{name}: batch {batch}, {own['precision']}, {own['device']}, {own['threads']} threads")
+    print(f"{'':10}{'ms':>10}{'GiB':>8}{'ratio':>8}{'of ceiling':>12}")
+
+    def show(label: str, milliseconds: float, memory: float = 0) -> None:
+        ratio, share = milliseconds / own["ms_per_sample_step"], floor / milliseconds
+        gib = f"{memory:.1f}" if memory else ""
+        print(f"{label:10}{milliseconds:10.5g}{gib:>8}{ratio:8.2f}{share:12.0%}", flush=True)
+
+    show("floor", floor)
+    show("Ballast", own["ms_per_sample_step"], own.get("peak_gib", 0))
+    for mode in args.modes:
+        show(mode, *apart(peer_step.time_step, case, mode, batch))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["fashion", "adm64", "adm128", "adm256", "dit256"])
-    parser.add_argument("--batch", type=int, default=8)
-    parser.add_argument("--steps", default="10", help="in each of Ballast's timed trajectories")
-    parser.add_argument("--modes", nargs="+", choices=MODES, default=["stock", "tuned", "expert"])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="+", choices=CASES)
+    parser.add_argument("--batch", type=int, help="default: the case's own")
+    parser.add_argument("--modes", nargs="*", choices=peer_step.MODES, default=["stock", "tuned", "expert"])
+    parser.add_argument("--precision", default="auto", help="Ballast's")
     parser.add_argument("--ballast", default="build/bin/ballast")
     args = parser.parse_args()
 
-    command = [args.ballast, "bench", args.model, "--batch", str(args.batch), "--steps", args.steps, "--json"]
-    own = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    print(f"{args.model}, batch {args.batch}, {own['device']}, {own['threads']} threads")
-    print(f"{'':10}{'ms':>10}{'GiB':>8}{'ratio':>8}")
-    print(f"{'Ballast':10}{own['ms_per_sample_step']:10.4g}{own.get('peak_gib', 0):8.1f}", flush=True)
-    torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
-    # In this order, since each mode patches the classes further.
-    for mode in sorted(args.modes, key=MODES.index):
-        milliseconds, memory = time_peer(args.model, mode, args.batch)
-        print(
-            f"{mode:10}{milliseconds:10.4g}{memory:8.1f}{milliseconds / own['ms_per_sample_step']:8.2f}",
-            flush=True,
-        )
+    ceiling = apart(peer_step.measure_ceiling)
+    print(f"ceiling: {ceiling / 1e9:,.0f} GFLOP/s")
+    for name in args.cases:
+        compare(name, args, ceiling)
 
 
 if __name__ == "__main__":

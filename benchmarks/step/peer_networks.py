@@ -1,8 +1,9 @@
 """The published networks, built by their authors' code, which must be on PYTHONPATH.
 
-That is `guided_diffusion`, and for DiT its repository's `models` and `diffusers`.
+That is `guided_diffusion`, and for DiT its repository's `models`, `timm` and `diffusers`.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -15,6 +16,7 @@ ADM: dict[int, dict[str, Any]] = {
     64: dict(num_channels=192, num_res_blocks=3, num_head_channels=64, use_new_attention_order=True),
     128: dict(num_channels=256, num_res_blocks=2, num_heads=4),
     256: dict(num_channels=256, num_res_blocks=2, num_head_channels=64),
+    512: dict(num_channels=256, num_res_blocks=2, num_head_channels=64),
 }
 BLOCKS = dict(use_scale_shift_norm=True, resblock_updown=True)
 
@@ -56,6 +58,46 @@ def fashion() -> list[torch.nn.Module]:
             28, 1, 32, 10, 1, (4,), channel_mult=(1, 1, 2), num_head_channels=32, pool="attention", **BLOCKS
         ),
     ]
+
+
+class ResNet(torch.nn.Module):
+    """A user's own classifier of Fashion images."""
+
+    def __init__(self) -> None:
+        import timm
+
+        super().__init__()
+        self.net = timm.create_model("resnet18", in_chans=1, num_classes=10)
+
+    def forward(self, images: torch.Tensor, _timesteps: torch.Tensor) -> torch.Tensor:
+        return self.net(images)
+
+
+class StyleLoss(torch.nn.Module):
+    """AdaIN's losses through VGG-19 up to relu5_1, against targets of zero."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [[3, 64, 64], [64, 128, 128], [128, *[256] * 4], [256, *[512] * 4], [512, 512]]
+        self.stages = torch.nn.ModuleList(
+            torch.nn.ModuleList(
+                torch.nn.Conv2d(a, b, 3, padding=1, padding_mode="reflect") for a, b in itertools.pairwise(stage)
+            )
+            for stage in widths
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        loss = x.new_zeros((), dtype=torch.float32)
+        for level, (first, *rest) in enumerate(self.stages):
+            x = first(F.max_pool2d(x, 2, ceil_mode=True) if level else x).relu()
+            if level >= 3:
+                loss = loss + x.float().square().mean()
+            if level <= 3:
+                variance, mean = torch.var_mean(x.float(), (2, 3))
+                loss = loss + mean.square().mean() + (variance + 1e-5).sqrt().square().mean()
+            for convolution in rest:
+                x = convolution(x).relu()
+        return loss
 
 
 def build(model: str, fp16: bool) -> list[torch.nn.Module]:
