@@ -7,8 +7,8 @@
 
 #include <thread>
 
+#include "harness/common/ticker.h"
 #include "harness/run/activations.h"
-#include "harness/ticker.h"
 
 namespace ballast {
 namespace {

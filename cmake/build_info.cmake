@@ -1,4 +1,4 @@
-# Writes OUTPUT, which defines what harness/build_info.h declares.
+# Writes OUTPUT, which defines what harness/common/build_info.h declares.
 
 function(hash_code result)
   list(TRANSFORM ARGN PREPEND ${SOURCE}/)
@@ -26,8 +26,8 @@ if(EXISTS ${SOURCE}/.git)
 endif()
 
 file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [[
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 
 const ballast::BuildInfo ballast::kBuild{"@VERSION@", "@COMMIT@", "@SAMPLING@", "@EXTRACTION@",
-                                         R"path(@SOURCE@/experiments)path"};
+                                         R"path(@INSTALLED@)path", R"path(@SOURCE@/experiments)path"};
 ]])

@@ -1,12 +1,21 @@
-find_package(fmt REQUIRED)
+# How each folder's library is built.
 
-add_library(ballast_options INTERFACE)
-target_include_directories(ballast_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(ballast_options INTERFACE BALLAST_CUDA=$<BOOL:${BALLAST_CUDA}>)
-target_compile_options(ballast_options INTERFACE
+set(CMAKE_CUDA_STANDARD 20)
+if(CMAKE_VERSION VERSION_LESS 3.25.2)  # It does not know nvcc's flag for C++20.
+  set(CMAKE_CUDA_STANDARD 17)
+endif()
+add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${BALLAST_WERROR}>>:-Werror>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${BALLAST_WERROR}>>:--Werror=all-warnings>")
+
+# What every user of the headers needs.
+add_library(ballast_options INTERFACE)
+set_target_properties(ballast_options PROPERTIES EXPORT_NAME options)
+target_compile_features(ballast_options INTERFACE cxx_std_20)
+target_include_directories(ballast_options INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ballast>)
+target_compile_definitions(ballast_options INTERFACE BALLAST_CUDA=$<BOOL:${BALLAST_CUDA}>)
 # pip's libtorch.so exports a std::filesystem::remove_all that crashes, so the real one must be found first.
 target_link_options(ballast_options INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # pip's LibTorch puts its own copy of fmt's headers on the include path, which no installed library matches.
@@ -15,8 +24,13 @@ if(EXISTS ${TORCH_INSTALL_PREFIX}/include/fmt AND NOT EXISTS ${TORCH_INSTALL_PRE
 else()
   target_link_libraries(ballast_options INTERFACE torch fmt::fmt)
 endif()
+if(BALLAST_SANITIZE)
+  target_compile_options(ballast_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${BALLAST_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  target_link_options(ballast_options INTERFACE -fsanitize=${BALLAST_SANITIZE})
+endif()
 
-# Makes ballast_NAME from the .cpp files of the calling folder and of the named subfolders.
+# Makes ballast::NAME from the .cpp files of the calling folder and of the named subfolders.
 # Files in a cuda/ subfolder are built only against a LibTorch with CUDA.
 function(ballast_library name)
   set(patterns)
@@ -28,5 +42,7 @@ function(ballast_library name)
   endforeach()
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   add_library(ballast_${name} STATIC ${sources})
+  add_library(ballast::${name} ALIAS ballast_${name})
+  set_target_properties(ballast_${name} PROPERTIES EXPORT_NAME ${name})
   target_link_libraries(ballast_${name} PUBLIC ballast_options)
 endfunction()

@@ -41,6 +41,19 @@ class ImageSource {
   void check_range(int64_t first, int64_t count) const;
 };
 
+class ImagesInMemory final : public ImageSource {
+ public:
+  /// uint8 [N, H, W, C]
+  explicit ImagesInMemory(at::Tensor images) : images_(std::move(images)) {}
+  [[nodiscard]] int64_t size() const override { return images_.size(0); }
+  std::vector<at::Tensor> read(int64_t first, int64_t count) override {
+    return {images_.narrow(0, first, count)};
+  }
+
+ private:
+  at::Tensor images_;
+};
+
 /// Opens an npz, npy or IDX file, a folder or zip of PNG and JPEG files, or one such file; see
 /// docs/inputs.md. An npz of statistics alone has size 0; any other source without images is an InputError.
 std::unique_ptr<ImageSource> open_images(const std::filesystem::path& path);

@@ -1,35 +1,27 @@
 find_package(CLI11 REQUIRED)
 find_package(HighFive 3 REQUIRED)
 find_package(indicators REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
-find_package(OpenSSL REQUIRED)
-find_package(ZLIB REQUIRED)
-
 # Cairo has no CMake package, and PLplot's wants its Fortran and Tcl bindings too.
-foreach(name cairo plplot)
-  find_path(${name}_HEADERS ${name}.h PATH_SUFFIXES ${name} REQUIRED)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
-  add_library(Plot::${name} UNKNOWN IMPORTED)
-  set_target_properties(Plot::${name} PROPERTIES
-    IMPORTED_LOCATION ${${name}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${name}_HEADERS})
-endforeach()
+ballast_find(cairo)
+ballast_find(plplot)
 
 # Checked at every build, and rewritten only when the commit or the hashed code has changed.
 set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+file(RELATIVE_PATH installed ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/ballast/experiments)
 add_custom_target(ballast_build_info
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${build_info}
-          -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake
+          -DINSTALLED=${installed} -P ${PROJECT_SOURCE_DIR}/cmake/build_info.cmake
   BYPRODUCTS ${build_info} COMMENT "Checking the commit and the code hashes" VERBATIM)
 
-ballast_library(harness experiment store run commands tune train report gate)
+ballast_library(harness common store experiment run commands tune train report gate)
 target_sources(ballast_harness PRIVATE ${build_info})
 # Nearly every file here needs these, and parsing them is half of its time.
 target_precompile_headers(ballast_harness PRIVATE
   <ATen/TensorOperators.h> <ATen/core/Tensor.h> <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 target_link_libraries(ballast_harness
   PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
-  PRIVATE HighFive::HighFive indicators::indicators OpenSSL::Crypto Plot::cairo Plot::plplot
+  PRIVATE HighFive::HighFive indicators::indicators OpenSSL::Crypto ballast::cairo ballast::plplot
           yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB program CONFIGURE_DEPENDS program/*.cpp)

@@ -1,10 +1,7 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
 ballast_library(networks ops)
 target_link_libraries(ballast_networks PUBLIC ballast_formats OpenMP::OpenMP_CXX)
 
 if(BALLAST_CUDA)
-  ballast_find_nvidia(cudnn 9)
   target_link_libraries(ballast_networks PRIVATE ballast::cudnn)
 endif()
 

@@ -12,14 +12,12 @@
 
 namespace ballast {
 
-std::string unsupported([[maybe_unused]] const Placement& placement) {
+bool is_supported([[maybe_unused]] const Placement& placement) {
 #if BALLAST_CUDA
-  if (!placement.device.is_cuda()) return "";
-  const int generation = at::cuda::getDeviceProperties(placement.device.index())->major;
-  if (placement.precision == at::kFloat8_e4m3fn && generation < 9) return "fp8 needs a GPU from Hopper on";
-  if (placement.precision == at::kBFloat16 && generation < 8) return "bfloat16 needs a GPU from Ampere on";
+  if (placement.device.is_cuda() && placement.precision == at::kFloat8_e4m3fn)
+    return at::cuda::getCurrentDeviceProperties()->major >= 9;
 #endif
-  return "";
+  return true;
 }
 
 Weights::Weights(const StateDict& state, Placement placement)

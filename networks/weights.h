@@ -30,8 +30,8 @@ struct Placement {
   }
 };
 
-/// Why a device cannot compute in a precision, or "" if it can.
-std::string unsupported(const Placement& placement);
+/// False for FP8 on a GPU before Hopper.
+bool is_supported(const Placement& placement);
 
 /// Hands a network's layers their tensors by state-dict name.
 class Weights {

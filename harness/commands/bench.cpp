@@ -5,13 +5,13 @@
 #include "cluster/gpu.h"
 #include "cluster/stop.h"
 #include "harness/commands/commands.h"
+#include "harness/common/ticker.h"
 #include "harness/experiment/document.h"
 #include "harness/experiment/names.h"
 #include "harness/experiment/row_settings.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
 #include "harness/run/models.h"
-#include "harness/ticker.h"
 
 namespace ballast {
 namespace {
@@ -30,7 +30,8 @@ RowSettings row_for(const BenchOptions& options) {
     document.apply_override(setting);
   }
   for (const auto& assignment : options.overrides) document.apply_override(assignment);
-  return read_row(options.model, Settings(document.shared), "bench", false);
+  Settings settings(document.shared);
+  return read_row(options.model, settings, "bench", false);
 }
 
 /// Whole trajectories, as a run samples them: networks, filter, noise and update.
@@ -54,7 +55,7 @@ Json time_step(const Job& job, const BenchOptions& options) {
   milliseconds();
   const double warm_up = start.seconds();
   if (job.device().is_cuda()) take_peak_gpu_memory();
-  std::array<double, 5> times{};
+  std::vector<double> times(options.repeats);
   std::ranges::generate(times, milliseconds);
   std::ranges::sort(times);
   Json result{{"model", options.model},
@@ -63,7 +64,7 @@ Json time_step(const Job& job, const BenchOptions& options) {
               {"batch", batch},
               {"device", job.binding.name},
               {"threads", job.binding.threads},
-              {"ms_per_sample_step", times[2]},
+              {"ms_per_sample_step", (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2},
               {"fastest", times.front()},
               {"slowest", times.back()},
               {"warm_up_seconds", warm_up}};
@@ -82,11 +83,11 @@ int bench_command(const BenchOptions& options) {
         const Json result = time_step(job, options);
         if (options.json) return print(to_text(result) + "\n");
         print(fmt::format(
-            "{}, {}, batch {}, {} on {} threads\n{:.3f} ms per sample and step (median of 5 trajectories; "
+            "{}, {}, batch {}, {} on {} threads\n{:.3f} ms per sample and step (median of {} trajectories; "
             "{:.3f} to {:.3f}){}\n",
             options.model, result.value("precision", ""), result.value("batch", 0), job.binding.name,
-            job.binding.threads, result.value("ms_per_sample_step", 0.0), result.value("fastest", 0.0),
-            result.value("slowest", 0.0),
+            job.binding.threads, result.value("ms_per_sample_step", 0.0), options.repeats,
+            result.value("fastest", 0.0), result.value("slowest", 0.0),
             result.contains("peak_gib") ? fmt::format(", {:.1f} GiB", result.value("peak_gib", 0.0)) : ""));
       });
 }

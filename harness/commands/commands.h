@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/experiment/experiment.h"
+#include "harness/gate/rule.h"
 #include "harness/run/job.h"
 #include "harness/run/plan.h"
 
@@ -33,6 +34,13 @@ struct TuneOptions {
   std::filesystem::path output;  ///< Empty: tuned.yaml in the run.
 };
 int tune_command(const TuneOptions& options);
+
+struct EquivalenceOptions {
+  RunOptions run;
+  std::vector<std::string> precisions;
+  RuleOptions rule{.both_ways = true};
+};
+int equivalence_command(EquivalenceOptions options);
 
 struct SampleOptions {
   ExperimentChoice experiment;
@@ -118,7 +126,7 @@ struct BenchOptions {
   std::string model = "fashion", precision = "auto", guidance = "clean";
   std::vector<std::string> overrides;
   int64_t batch = 0;
-  int steps = 20;
+  int steps = 20, repeats = 5;
   JobOptions job;
   bool json = false;
 };

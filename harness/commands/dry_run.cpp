@@ -5,6 +5,7 @@
 
 #include "cluster/gpu.h"
 #include "harness/commands/commands.h"
+#include "harness/common/json_changes.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
 #include "harness/run/measures.h"
@@ -17,11 +18,9 @@ namespace {
 /// The settings in which two rows differ, as dotted keys.
 std::string describe_change(const Json& before, const Json& after) {
   std::set<std::string> keys;
-  for (const Json& change : Json::diff(before, after)) {
-    std::string key = change.at("path").get<std::string>().substr(1);
-    std::ranges::replace(key, '/', '.');
+  for_each_change(before, after, [&](const std::string& key, const Json&, const Json&) {
     keys.insert(key.ends_with("_sha256") ? key.substr(0, key.rfind('_')) : key);
-  }
+  });
   return fmt::format("{}", fmt::join(keys, ", "));
 }
 

@@ -6,6 +6,7 @@
 #include "formats/download.h"
 #include "formats/error.h"
 #include "harness/commands/commands.h"
+#include "harness/common/spelling.h"
 #include "harness/experiment/document.h"
 #include "harness/run/display.h"
 #include "harness/run/progress.h"

@@ -13,18 +13,6 @@
 namespace ballast {
 namespace {
 
-class MadeImages final : public ImageSource {
- public:
-  explicit MadeImages(at::Tensor images) : images_(std::move(images)) {}
-  [[nodiscard]] int64_t size() const override { return images_.size(0); }
-  std::vector<at::Tensor> read(int64_t first, int64_t count) override {
-    return {images_.narrow(0, first, count)};
-  }
-
- private:
-  at::Tensor images_;
-};
-
 RowSettings only_row(ExperimentChoice choice) {
   choice.scored = false;
   const Experiment experiment = load_experiment(choice);
@@ -65,7 +53,7 @@ void sample(Job& job, const SampleOptions& options) {
     parts.push_back(networks.sample(planned, batch).cpu());
     done += batch.size();
   }
-  MadeImages images(at::cat(parts));
+  ImagesInMemory images(at::cat(parts));
   if (as_sheet) {
     write_grid(std::filesystem::absolute(options.output), images, true);
   } else {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/common/json.h"
 #include "harness/experiment/settings.h"
-#include "harness/json.h"
 
 namespace ballast {
 

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "formats/error.h"
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 #include "harness/store/store.h"
 
 namespace ballast {
@@ -68,7 +68,7 @@ const std::string kAdm = "https://openaipublic.blob.core.windows.net/diffusion/j
 
 std::map<std::string, InputFile> image_sets() {
   std::map<std::string, InputFile> all{
-      {"fashion", {fs::path(kBuild.experiments) / "fashion/reference.npz"}},
+      {"fashion", {bundled_folder() / "fashion/reference.npz"}},
       {"adm128_samples", published(kAdm + "ref_batches/imagenet/128/admnet_guided_imagenet128.npz")}};
   for (const int size : {64, 128, 256, 512}) {
     all[fmt::format("imagenet{}", size)] = published(fmt::format(
@@ -101,7 +101,7 @@ std::map<std::string, InputFile> catalog() {
   all["vgg19"] =
       published("https://github.com/naoto0804/pytorch-AdaIN/releases/download/v0.0.0/vgg_normalised.pth");
   for (const std::string part : {"denoiser", "classifier_clean", "classifier_noised", "judge"}) {
-    all["fashion_" + part] = {fs::path(kBuild.experiments) / "fashion" / (part + ".pt")};
+    all["fashion_" + part] = {bundled_folder() / "fashion" / (part + ".pt")};
   }
   // These three share their names with bundled experiments, which `fetch` would take instead.
   for (const std::string name : {"imagenet64", "imagenet128", "imagenet256"})
@@ -129,6 +129,11 @@ std::string InputFile::describe_absence() const {
 }
 
 fs::path cache_folder() { return fs::absolute(variable("BALLAST_CACHE", user_cache() / "ballast")); }
+
+fs::path bundled_folder() {
+  const auto installed = fs::read_symlink("/proc/self/exe").parent_path() / kBuild.installed_experiments;
+  return fs::is_directory(installed) ? installed.lexically_normal() : kBuild.source_experiments;
+}
 
 std::optional<InputFile> find_in_catalog(const std::string& name) {
   static const auto all = catalog();

@@ -32,6 +32,9 @@ struct InputFile {
 /// BALLAST_CACHE, or `ballast` in the XDG cache.
 std::filesystem::path cache_folder();
 
+/// Where the bundled experiments are.
+std::filesystem::path bundled_folder();
+
 /// A preset's weights, an extractor's weights or a reference batch. Copies in the torch and Hugging Face
 /// caches are used in place.
 std::optional<InputFile> find_in_catalog(const std::string& name);

@@ -8,7 +8,8 @@
 
 #include "formats/error.h"
 #include "formats/input_file.h"
-#include "harness/build_info.h"
+#include "harness/common/spelling.h"
+#include "harness/experiment/catalog.h"
 
 namespace ballast {
 namespace {
@@ -156,7 +157,7 @@ Document::Row& add_row(Document& document, const std::string& name, const std::s
 }
 
 fs::path find_experiment(const std::string& name, const fs::path& folder) {
-  const fs::path bundled = kBuild.experiments,
+  const fs::path bundled = bundled_folder(),
                  file = folder.empty() ? fs::path(name) : resolve_path(name, folder);
   for (const auto& path : {file, bundled / (name + ".yaml"), bundled / name / "experiment.yaml"}) {
     if (fs::is_regular_file(path)) return path;
@@ -279,9 +280,9 @@ std::string to_yaml(const Document& document) {
 
 std::vector<std::string> bundled_experiments() {
   std::set<std::string> names;
-  for (const auto& entry : fs::recursive_directory_iterator(kBuild.experiments)) {
+  for (const auto& entry : fs::recursive_directory_iterator(bundled_folder())) {
     if (entry.path().extension() != ".yaml") continue;
-    auto name = entry.path().lexically_relative(kBuild.experiments).replace_extension();
+    auto name = entry.path().lexically_relative(bundled_folder()).replace_extension();
     names.insert(name.filename() == "experiment" ? name.parent_path() : name);
   }
   return {names.begin(), names.end()};

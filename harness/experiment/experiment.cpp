@@ -21,8 +21,8 @@ std::vector<RowSettings> read_rows(const Document& document, const Document::Row
   const auto unset = substitute_inputs(settings);
   std::vector<RowSettings> rows;
   for (auto& [name, swept, axes] : expand_axes(row.name, settings, room)) {
-    RowSettings& read =
-        rows.emplace_back(read_row(name, Settings(std::move(swept)), document.path.string(), scored));
+    Settings reader(std::move(swept));
+    RowSettings& read = rows.emplace_back(read_row(name, reader, document.path.string(), scored));
     if (!axes.empty()) read.captions["sweep"] = {{"method", row.name}, {"axes", axes}};
     if (unset.empty() || !read.not_run.empty()) continue;
     const auto advice = Settings(read.typed).text("needs");

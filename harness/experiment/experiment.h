@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "harness/common/json.h"
 #include "harness/experiment/catalog.h"
 #include "harness/experiment/guide_settings.h"
 #include "harness/experiment/network_settings.h"
-#include "harness/json.h"
 #include "metrics/score.h"
 #include "sampler/method.h"
 #include "sampler/probe.h"

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "formats/checkpoint.h"
+#include "harness/common/json.h"
 #include "harness/experiment/catalog.h"
 #include "harness/experiment/settings.h"
-#include "harness/json.h"
 #include "networks/adm_config.h"
 #include "networks/dit.h"
 #include "networks/script.h"

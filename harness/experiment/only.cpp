@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "formats/error.h"
-#include "harness/experiment/settings.h"
+#include "harness/common/spelling.h"
 
 namespace ballast {
 

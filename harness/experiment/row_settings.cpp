@@ -5,9 +5,10 @@
 
 #include "formats/error.h"
 #include "formats/image_source.h"
+#include "harness/common/metric_facts.h"
+#include "harness/common/spelling.h"
 #include "harness/experiment/names.h"
 #include "harness/experiment/process_settings.h"
-#include "harness/report/metric_facts.h"
 
 namespace ballast {
 namespace {
@@ -206,7 +207,7 @@ Json describe_sampling(const RowSettings& row, const ProcessSettings& process) {
 
 }  // namespace
 
-RowSettings read_row(const std::string& name, Settings settings, const std::string& file, bool scored) {
+RowSettings read_row(const std::string& name, Settings& settings, const std::string& file, bool scored) {
   if (!settings.children("method").empty())
     throw InputError("{}: method takes a name, not settings; did you mean 'methods'?",
                      settings.origin({"method"}));
@@ -283,7 +284,8 @@ RowSettings read_row(const std::string& name, Settings settings, const std::stri
 RowSettings changed_row(const RowSettings& row, const std::map<std::string, std::string>& changes) {
   SettingMap settings = row.typed;
   for (const auto& [key, value] : changes) settings[key] = {{value}, false, "row " + row.name};
-  RowSettings changed = read_row(row.name, Settings(settings), "tuning");
+  Settings reader(settings);
+  RowSettings changed = read_row(row.name, reader, "row " + row.name);
   changed.captions = row.captions;
   return changed;
 }

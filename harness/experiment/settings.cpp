@@ -6,27 +6,14 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
-#include <numeric>
 #include <sstream>
 
 #include "formats/error.h"
 #include "formats/input_file.h"
+#include "harness/common/spelling.h"
 
 namespace ballast {
 namespace {
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      diagonal = std::exchange(row[j + 1],
-                               std::min({row[j] + 1, row[j + 1] + 1, diagonal + (letter == b[j] ? 0 : 1)}));
-    }
-  }
-  return row.back();
-}
 
 template <class Number>
 std::optional<Number> parse_whole_text(std::string_view text) {
@@ -53,11 +40,6 @@ std::optional<Number> parse_number(std::string text, Number least, Number most) 
 template <class Number>
 std::string describe_range(Number least, Number most) {
   return fmt::format("{} from {} to {}", std::is_integral_v<Number> ? "whole number" : "number", least, most);
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
 }
 
 }  // namespace
@@ -180,17 +162,6 @@ void Settings::refuse_unknown_keys() const {
     throw InputError("{}: unknown key '{}'; did you mean '{}'?", setting.origin, printable(unknown),
                      nearest(unknown, {known_.begin(), known_.end()}));
   }
-}
-
-std::string nearest(const std::string& typed, const std::vector<std::string>& names) {
-  const auto last_part = [](const std::string& key) { return key.substr(key.rfind('.') + 1); };
-  const std::string wanted = lower_case(typed.substr(0, 200));
-  // A right name at the wrong depth, or one that was cut short, counts as near.
-  return *std::ranges::min_element(names, {}, [&](const std::string& name) {
-    const size_t whole = edit_distance(wanted, name);
-    const size_t near = name.starts_with(wanted) ? 1 : edit_distance(last_part(wanted), last_part(name)) + 1;
-    return std::pair(std::min(whole, near), whole);
-  });
 }
 
 std::filesystem::path resolve_path(const std::string& typed, const std::filesystem::path& folder) {

@@ -66,6 +66,8 @@ class Settings {
   /// Where the first of `keys` that is set was typed.
   [[nodiscard]] std::string origin(const std::vector<std::string>& keys) const;
   [[noreturn]] void refuse(const std::string& key, const std::string& advice) const;
+  /// The keys that have been asked for.
+  [[nodiscard]] const std::set<std::string>& known() const { return known_; }
   /// Refuses any key that nobody has asked for.
   void refuse_unknown_keys() const;
 
@@ -77,9 +79,6 @@ class Settings {
   SettingMap map_;
   std::set<std::string> known_, paths_;
 };
-
-/// The most alike of `names`, which is not empty.
-std::string nearest(const std::string& typed, const std::vector<std::string>& names);
 
 /// Expands a leading ~, and starts a relative path from `folder`.
 std::filesystem::path resolve_path(const std::string& typed, const std::filesystem::path& folder);

@@ -53,8 +53,7 @@ int compare_command(const CompareOptions& options) {
   print(options.json ? to_text(findings_as_json(comparison), 2) + "\n" : findings_as_text(comparison));
   if (!options.junit.empty()) write_findings(options.junit, findings_as_junit(comparison));
   if (!options.markdown.empty()) write_findings(options.markdown, findings_as_markdown(comparison));
-  const Verdict verdict = comparison.verdict();
-  return verdict == Verdict::kRegression ? kRegression : verdict == Verdict::kUndecided ? kUndecided : kDone;
+  return exit_status(comparison);
 }
 
 int accept_command(const CompareOptions& options) {

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "formats/error.h"
-#include "harness/json_changes.h"
-#include "harness/report/metric_facts.h"
+#include "harness/common/json_changes.h"
+#include "harness/common/metric_facts.h"
 
 namespace ballast {
 namespace {
@@ -93,6 +93,15 @@ Verdict verdict_of(const Change& change, int64_t samples) {
                                                                  : Verdict::kUndecided;
 }
 
+Verdict verdict_both_ways(const Change& change, int64_t samples) {
+  if (change.corrected.low * change.corrected.high > 0 &&
+      std::abs(change.difference.value) > change.tolerance)
+    return can_alarm(change.metric, samples) ? Verdict::kDifferent : Verdict::kUndecided;
+  return std::max(-change.difference.low, change.difference.high) <= change.tolerance
+             ? Verdict::kWithinTolerance
+             : Verdict::kUndecided;
+}
+
 /// What the metrics of one row have in common.
 struct Trial {
   const Rule& rule;
@@ -123,7 +132,7 @@ Change judge(const Estimate& baseline, const Estimate* run, const Trial& trial) 
   } else if (!has_interval) {
     change.reason = "statistics alone have no interval";
   } else {
-    change.verdict = verdict_of(change, trial.samples);
+    change.verdict = (trial.rule.both_ways() ? verdict_both_ways : verdict_of)(change, trial.samples);
     if (change.verdict == Verdict::kUndecided) change.samples_needed = samples_needed(change, trial.samples);
   }
   return change;
@@ -196,7 +205,7 @@ Verdict Comparison::verdict() const {
 Comparison compare(const std::vector<Snapshot>& baseline, const std::vector<Snapshot>& run,
                    const Rule& rule) {
   require_named_metrics(baseline, rule);
-  Comparison comparison{.alpha = rule.alpha()};
+  Comparison comparison{.alpha = rule.alpha(), .both_ways = rule.both_ways()};
   for (const auto& row : baseline) {
     if (!problem_of(row, find_named(run, row.name(), &Snapshot::name), rule).empty()) continue;
     for (const auto& estimate : row.estimates) comparison.comparisons += rule.gates(estimate.metric) ? 1 : 0;

@@ -13,8 +13,8 @@
 
 namespace ballast {
 
-/// From the best to the worst. The first three pass.
-enum class Verdict { kIdentical, kBetter, kWithinTolerance, kUndecided, kRegression };
+/// From the best to the worst. The first three pass. Only a rule that looks both ways finds a row different.
+enum class Verdict { kIdentical, kBetter, kWithinTolerance, kUndecided, kRegression, kDifferent };
 
 /// One metric of one row. What cannot be had is NaN.
 struct Change {
@@ -47,6 +47,7 @@ struct Comparison {
   std::vector<std::string> notes;
   size_t comparisons = 0;  ///< Of gated metrics, over all rows.
   double alpha = 0;
+  bool both_ways = false;
 
   /// The worst of the rows'. Nothing compared is undecided.
   [[nodiscard]] Verdict verdict() const;

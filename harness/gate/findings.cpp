@@ -6,9 +6,10 @@
 #include <array>
 #include <cmath>
 
-#include "harness/report/escape.h"
-#include "harness/report/metric_facts.h"
+#include "harness/common/escape.h"
+#include "harness/common/metric_facts.h"
 #include "harness/run/display.h"
+#include "harness/run/job.h"
 
 namespace ballast {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 using Lines = std::vector<std::string>;
 
 std::string word_for(Verdict verdict) {
-  constexpr std::array kWords{"identical", "better", "within tolerance", "undecided", "regression"};
+  constexpr std::array kWords{"identical", "better",     "within tolerance",
+                              "undecided", "regression", "different"};
   return kWords.at(static_cast<size_t>(verdict));
 }
 
@@ -83,14 +85,15 @@ std::string list_rows(const Comparison& comparison, Verdict verdict) {
 std::string conclusion_of(const Comparison& comparison) {
   if (comparison.rows.empty()) return "Undecided: the baseline has no row to compare.";
   const Verdict verdict = comparison.verdict();
-  if (verdict == Verdict::kRegression) {
-    return fmt::format("Regression, allowing for {} comparison{}: {}.", comparison.comparisons,
+  if (verdict >= Verdict::kRegression) {
+    return fmt::format("{}, allowing for {} comparison{}: {}.",
+                       comparison.both_ways ? "Different" : "Regression", comparison.comparisons,
                        comparison.comparisons == 1 ? "" : "s", list_rows(comparison, verdict));
   }
   if (verdict == Verdict::kUndecided) return fmt::format("Undecided: {}.", list_rows(comparison, verdict));
-  return verdict == Verdict::kIdentical
-             ? "Pass: the samples are the same."
-             : "Pass: the intervals rule out a change for the worse past the tolerances.";
+  if (verdict == Verdict::kIdentical) return "Pass: the samples are the same.";
+  return fmt::format("Pass: the intervals rule out a change {} past the tolerances.",
+                     comparison.both_ways ? "either way" : "for the worse");
 }
 
 std::string markdown_line(Lines cells, bool stressed) {
@@ -227,6 +230,11 @@ Json findings_as_json(const Comparison& comparison) {
             {"rows", Json::array()}};
   for (const auto& row : comparison.rows) json["rows"].push_back(json_of(row));
   return json;
+}
+
+int exit_status(const Comparison& comparison) {
+  const Verdict verdict = comparison.verdict();
+  return verdict >= Verdict::kRegression ? kRegression : verdict == Verdict::kUndecided ? kUndecided : kDone;
 }
 
 }  // namespace ballast

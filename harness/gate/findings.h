@@ -13,6 +13,8 @@ std::string findings_as_markdown(const Comparison& comparison);
 std::string findings_as_junit(const Comparison& comparison);
 Json findings_as_json(const Comparison& comparison);
 
+int exit_status(const Comparison& comparison);
+
 /// With its sign, and its interval where it has one.
 std::string format_difference(const std::string& metric, const Difference& difference);
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 
 namespace ballast {
 

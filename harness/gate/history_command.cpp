@@ -5,11 +5,11 @@
 
 #include "formats/atomic_file.h"
 #include "formats/error.h"
+#include "harness/common/escape.h"
+#include "harness/common/metric_facts.h"
 #include "harness/gate/commands.h"
 #include "harness/gate/findings.h"
 #include "harness/gate/shifts.h"
-#include "harness/report/escape.h"
-#include "harness/report/metric_facts.h"
 #include "harness/report/plot.h"
 #include "harness/run/display.h"
 #include "harness/run/job.h"

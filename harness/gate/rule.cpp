@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "formats/error.h"
+#include "harness/common/metric_facts.h"
+#include "harness/common/spelling.h"
 #include "harness/experiment/only.h"
-#include "harness/experiment/settings.h"
-#include "harness/report/metric_facts.h"
 
 namespace ballast {
 namespace {
@@ -50,7 +50,8 @@ Rule::Tolerance parse_tolerance(std::string_view text) {
 
 }  // namespace
 
-Rule::Rule(const RuleOptions& options) : tolerances_(kDefaults), alpha_(options.alpha) {
+Rule::Rule(const RuleOptions& options)
+    : tolerances_(kDefaults), alpha_(options.alpha), both_ways_(options.both_ways) {
   const auto names = metric_names();
   std::map<std::string, Tolerance> own;
   for (const auto& typed : options.tolerances) {

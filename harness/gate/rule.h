@@ -14,6 +14,7 @@ struct RuleOptions {
   std::vector<std::string> metrics;     ///< Empty: the main ones, and any whose tolerance is named.
   std::vector<std::string> tolerances;  ///< Each is AMOUNT or PERCENT%, alone or after METRIC=.
   double alpha = 0.05;
+  bool both_ways = false;  ///< A change for the better counts too.
 };
 
 class Rule {
@@ -29,6 +30,7 @@ class Rule {
   /// For each of `comparisons` intervals, so that all hold at once with probability 1 - alpha (Bonferroni).
   [[nodiscard]] double corrected_confidence(size_t comparisons) const;
   [[nodiscard]] double alpha() const { return alpha_; }
+  [[nodiscard]] bool both_ways() const { return both_ways_; }
 
   /// The larger of the two counts.
   struct Tolerance {
@@ -39,6 +41,7 @@ class Rule {
   std::set<std::string> gated_, named_;
   std::map<std::string, Tolerance> tolerances_;
   double alpha_;
+  bool both_ways_;
 };
 
 /// Whether an interval from this many samples is sound enough, far out in its tails, to raise an alarm.

@@ -5,7 +5,7 @@
 #include <limits>
 #include <map>
 
-#include "harness/report/metric_facts.h"
+#include "harness/common/metric_facts.h"
 
 namespace ballast {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/common/json.h"
 #include "harness/gate/drift.h"
-#include "harness/json.h"
 #include "metrics/score.h"
 
 namespace ballast {

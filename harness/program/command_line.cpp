@@ -4,7 +4,7 @@
 
 #include <regex>
 
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 
 namespace ballast {
 namespace {
@@ -29,6 +29,7 @@ std::string to_seconds(std::string& text) {
 CommandLine::CommandLine(std::vector<std::string> arguments) : arguments_(std::move(arguments)) {
   app_.set_version_flag("--version", fmt::format("Ballast {} ({})", kBuild.version, kBuild.commit));
   app_.require_subcommand(1);
+  app_.footer("Start with: ballast run fashion --only raw,filter\nEach command's --help has an example.");
 }
 
 int CommandLine::execute() try {

@@ -11,6 +11,7 @@
 
 #include "harness/experiment/experiment.h"
 #include "harness/experiment/names.h"
+#include "harness/gate/rule.h"
 #include "harness/run/job.h"
 
 namespace ballast {
@@ -65,6 +66,9 @@ CLI::Option* add_experiment(CLI::App& command, ExperimentChoice& choice);
 void add_device(CLI::App& command, JobOptions& job);
 /// --device, --gather and --rank-timeout.
 void add_ranks_options(CLI::App& command, JobOptions& job);
+
+/// --metrics, --tolerance and --alpha.
+void add_rule(CLI::App& command, RuleOptions& rule);
 
 void add_training_commands(CommandLine& line);
 void add_report_commands(CommandLine& line);

@@ -6,19 +6,7 @@ namespace {
 
 void add_shared(CLI::App& command, RuleOptions& rule, std::vector<std::string>& only, bool& json) {
   command.add_option("--only", only, "These rows alone, with commas between")->allow_extra_args(false);
-  command
-      .add_option("--metrics", rule.metrics,
-                  "The metrics that count, with commas between (default: the main ones)")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command
-      .add_option(
-          "--tolerance", rule.tolerances,
-          "A change that does not matter, as fid=0.5 or accuracy=5%; without a name, for every metric")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command.add_option("--alpha", rule.alpha, "The chance of any false alarm at most (default: 0.05)")
-      ->check(CLI::Range(1e-9, 0.5));
+  add_rule(command, rule);
   command.add_flag("--json", json, "Print JSON");
 }
 
@@ -53,6 +41,22 @@ void add_history(CommandLine& line) {
 }
 
 }  // namespace
+
+void add_rule(CLI::App& command, RuleOptions& rule) {
+  command
+      .add_option("--metrics", rule.metrics,
+                  "The metrics that count, with commas between (default: the main ones)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command
+      .add_option(
+          "--tolerance", rule.tolerances,
+          "A change that does not matter, as fid=0.5 or accuracy=5%; without a name, for every metric")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--alpha", rule.alpha, "The chance of any false alarm at most (default: 0.05)")
+      ->check(CLI::Range(1e-9, 0.5));
+}
 
 void add_gate_commands(CommandLine& line) {
   add_compare(line);

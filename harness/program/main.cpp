@@ -68,6 +68,22 @@ void add_tune(CommandLine& line) {
   command.add_flag("--json", options.run.json, "Print JSON");
 }
 
+void add_equivalence(CommandLine& line) {
+  auto [command, options] = line.add<EquivalenceOptions>(
+      "equivalence", "Test whether a precision changes results: exit 0 if not, 3 if it does, 4 if undecided",
+      "imagenet256 --only filter --precision fp8", equivalence_command);
+  add_sweep(command, options.run);
+  command.add_option("--precision", options.precisions, "To set against each row's own, with commas between")
+      ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(one_of(kPrecisions));
+  add_rule(command, options.rule);
+  line.add_job(command, options.run.job);
+  command.add_flag("--fresh", options.run.resume.fresh, "Set the rows' samples aside and start again");
+  command.add_flag("--json", options.run.json, "Print JSON");
+}
+
 void add_sample(CommandLine& line) {
   auto [command, options] =
       line.add<SampleOptions>("sample", "Make a few pictures with one row, and keep nothing else",
@@ -198,6 +214,8 @@ void add_bench(CommandLine& line) {
       ->check(CLI::Range(int64_t{1}, kLargestBatch));
   command.add_option("--steps", options.steps, "In each timed trajectory (default: 20)")
       ->check(CLI::Range(2, 1000));
+  command.add_option("--repeats", options.repeats, "Timed trajectories (default: 5)")
+      ->check(CLI::Range(1, 1000));
   command.add_option("--precision", options.precision)->check(one_of(kPrecisions));
   command.add_option("--guidance", options.guidance)->check(one_of(kGuidances));
   command.add_flag("--json", options.json, "Print JSON");
@@ -213,9 +231,9 @@ int main(int argc, char** argv) try {
   std::signal(SIGXFSZ, SIG_IGN);
   using namespace ballast;
   CommandLine line({argv + 1, argv + argc});
-  for (const auto add :
-       {add_run, add_tune, add_sample, add_score, add_export, add_status, add_submit, add_report_commands,
-        add_gate_commands, add_training_commands, add_reference, add_fetch, add_doctor, add_bench})
+  for (const auto add : {add_run, add_tune, add_sample, add_score, add_export, add_status, add_submit,
+                         add_report_commands, add_gate_commands, add_equivalence, add_training_commands,
+                         add_reference, add_fetch, add_doctor, add_bench})
     add(line);
   return line.execute();
 } catch (const std::exception& error) {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "harness/report/escape.h"
+#include "harness/common/escape.h"
 
 namespace ballast {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "harness/report/escape.h"
+#include "harness/common/escape.h"
 #include "harness/report/wording.h"
 
 namespace ballast::report {

@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "harness/common/escape.h"
 #include "harness/report/document.h"
-#include "harness/report/escape.h"
 
 namespace ballast::report {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "harness/common/escape.h"
 #include "harness/report/document.h"
-#include "harness/report/escape.h"
 
 namespace ballast::report {
 namespace {

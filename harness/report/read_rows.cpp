@@ -4,8 +4,8 @@
 #include <set>
 
 #include "formats/error.h"
+#include "harness/common/metric_facts.h"
 #include "harness/experiment/only.h"
-#include "harness/report/metric_facts.h"
 #include "harness/report/stored.h"
 #include "harness/run/display.h"
 

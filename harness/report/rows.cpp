@@ -1,6 +1,6 @@
 #include "harness/report/rows.h"
 
-#include "harness/report/metric_facts.h"
+#include "harness/common/metric_facts.h"
 #include "harness/report/stored.h"
 #include "metrics/interval.h"
 

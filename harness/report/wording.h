@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/common/metric_facts.h"
 #include "harness/report/document.h"
-#include "harness/report/metric_facts.h"
 #include "harness/report/rows.h"
 
 namespace ballast::report {

@@ -20,8 +20,9 @@
 namespace ballast {
 namespace {
 
-double relative_error(const at::Tensor& result, const at::Tensor& expected) {
-  return ((result.cpu() - expected.cpu()).norm() / expected.cpu().norm()).item<double>();
+/// Of each sample.
+at::Tensor relative_errors(const at::Tensor& result, const at::Tensor& expected) {
+  return (norm_of(result - expected, 2) / norm_of(expected, 2).clamp_min(1e-300)).flatten();
 }
 
 at::Tensor noise_like(at::IntArrayRef shape, at::Device device) {
@@ -79,7 +80,7 @@ class Trial {
     return {error, worst_slope};
   }
 
-  [[nodiscard]] const Level& middle() const { return levels_[1]; }
+  [[nodiscard]] const Schedule& levels() const { return levels_; }
 
  private:
   [[nodiscard]] at::Tensor noised(const Level& level) const {
@@ -91,6 +92,20 @@ class Trial {
   at::Tensor clean_, noise_;
   Schedule levels_;
 };
+
+/// Whatever the method does with them.
+RowSettings networks_alone(RowSettings row) {
+  row.process.technique = {};
+  row.cfg = {};
+  return row;
+}
+
+/// Null unless the reference has images that the denoiser takes.
+std::unique_ptr<ImageSource> trial_images(const RowSettings& row) {
+  if (!row.scoring.has_reference() || row.decoder) return nullptr;
+  auto images = center_cropped(open_image_set(row.scoring.reference.path).images, row.process.shape[1]);
+  return images->size() > 0 ? std::move(images) : nullptr;
+}
 
 /// Readings of attention that the same tensors would fit.
 std::vector<std::pair<std::string, AdmConfig>> other_readings(const AdmConfig& config) {
@@ -167,7 +182,10 @@ std::vector<Finding> check_ops(at::Device device) {
   for (const auto& [dtype, allowed] : {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-2}}) {
     if (!Placement{device, dtype}.fused()) continue;
     const auto fused = step({device, dtype});
-    const double output = relative_error(fused[0], plain[0]), gradient = relative_error(fused[1], plain[1]);
+    const auto error = [&](size_t i) {
+      return relative_errors(fused[i].reshape({1, -1}), plain[i].reshape({1, -1})).item<double>();
+    };
+    const double output = error(0), gradient = error(1);
     findings.push_back(
         {output < allowed && gradient < allowed,
          fmt::format("fused ops in {}: output off by {:.1e}, gradient by {:.1e} (allowed: {:.0e})",
@@ -177,15 +195,9 @@ std::vector<Finding> check_ops(at::Device device) {
 }
 
 std::vector<Finding> check_networks(const RowSettings& given, at::Device device) {
-  // The networks alone, whatever the method does with them.
-  RowSettings row = given;
-  row.process.technique = {};
-  row.cfg = {};
+  const RowSettings row = networks_alone(given);
   const auto dtype = precision_on(device, row);
-  std::unique_ptr<ImageSource> images;
-  if (row.scoring.has_reference() && !row.decoder)
-    images = center_cropped(open_image_set(row.scoring.reference.path).images, row.process.shape[1]);
-  if (images && images->size() == 0) images.reset();
+  const auto images = trial_images(row);
   Trial trial(row, images.get(), device);
   auto findings =
       images ? check_denoising(row, trial, {device, dtype})
@@ -195,7 +207,7 @@ std::vector<Finding> check_networks(const RowSettings& given, at::Device device)
 
   Models models(device);
   trial.batch = models.conditioned(row, trial.batch, dtype);
-  const auto gradient = trial.probed(models.probes(row, dtype).step, trial.middle())[1];
+  const auto gradient = trial.probed(models.probes(row, dtype).step, trial.levels()[1])[1];
   const auto sizes = gradient.to(at::kDouble).square().flatten(1).mean(1).sqrt();
   const auto least = sizes.min().item<double>(), most = sizes.max().item<double>();
   findings.push_back(
@@ -203,6 +215,30 @@ std::vector<Finding> check_networks(const RowSettings& given, at::Device device)
        fmt::format("the guide's gradient has an rms from {:.1e} to {:.1e}; it must be finite and not zero",
                    least, most)});
   return findings;
+}
+
+Json step_errors(const RowSettings& given, at::Device device, at::ScalarType precision) {
+  const RowSettings row = networks_alone(given);
+  const auto step = [&](at::ScalarType dtype) {
+    Trial trial(row, trial_images(row).get(), device);
+    Models models(device);
+    trial.batch = models.conditioned(row, trial.batch, dtype);
+    std::map<std::string, Tensors> results;
+    for (const Level& level : trial.levels()) {
+      const Tensors probed = trial.probed(models.probes(row, dtype).step, level);
+      results["output"].push_back(probed[0].narrow(1, 0, row.process.shape[0]).cpu());
+      if (probed[1].defined()) results["gradient"].push_back(probed[1].cpu());
+    }
+    models.unload();
+    return results;
+  };
+  const auto narrow = step(precision);
+  Json errors;
+  for (const auto& [name, exact] : step(at::kFloat)) {
+    const auto each = relative_errors(at::cat(narrow.at(name)), at::cat(exact)).nan_to_num(1e9, 1e9);
+    errors[name] = {{"median", each.median().item<double>()}, {"worst", each.max().item<double>()}};
+  }
+  return errors;
 }
 
 }  // namespace ballast

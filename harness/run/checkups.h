@@ -1,4 +1,4 @@
-// What `ballast doctor` checks.
+// Checks of single steps, for `doctor` and `equivalence`.
 #pragma once
 
 #include <string>
@@ -19,5 +19,9 @@ std::vector<Finding> check_ops(at::Device device);
 /// Whether the denoiser denoises reference images, and the guide gives a usable gradient. A wrong head count,
 /// schedule or prediction loads without complaint, and shows only here.
 std::vector<Finding> check_networks(const RowSettings& row, at::Device device);
+
+/// How far a step in `precision` lies from one in float32: the "median" and the "worst" relative error, over
+/// some samples and noise levels, of the denoiser's "output" and of any "gradient".
+Json step_errors(const RowSettings& row, at::Device device, at::ScalarType precision);
 
 }  // namespace ballast

@@ -9,8 +9,8 @@
 #include "formats/atomic_file.h"
 #include "formats/digest.h"
 #include "formats/error.h"
+#include "harness/common/json.h"
 #include "harness/experiment/catalog.h"
-#include "harness/json.h"
 
 namespace ballast {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "formats/crop.h"
 #include "formats/png.h"
-#include "harness/report/escape.h"
-#include "harness/report/metric_facts.h"
+#include "harness/common/escape.h"
+#include "harness/common/metric_facts.h"
 
 namespace ballast {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/image_source.h"
-#include "harness/json.h"
+#include "harness/common/json.h"
 
 namespace ballast {
 

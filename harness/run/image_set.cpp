@@ -4,9 +4,9 @@
 #include "formats/digest.h"
 #include "formats/error.h"
 #include "formats/png.h"
+#include "harness/common/ticker.h"
 #include "harness/run/digests.h"
 #include "harness/store/series.h"
-#include "harness/ticker.h"
 #include "sampler/method.h"
 
 namespace ballast {

@@ -13,10 +13,10 @@
 #include "cluster/launch.h"
 #include "cluster/stop.h"
 #include "formats/error.h"
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
+#include "harness/common/ticker.h"
 #include "harness/run/display.h"
 #include "harness/run/provenance.h"
-#include "harness/ticker.h"
 #include "networks/weights.h"
 
 namespace ballast {
@@ -29,7 +29,7 @@ int settle(const World& world, const std::vector<Outcome>& outcomes) {
   for (size_t rank = 0; rank < outcomes.size(); ++rank) {
     const auto& [own, message] = outcomes[rank];
     if (own != kDone && (status == kDone || status == kStopped)) status = own;
-    if (own == kDone || own == kStopped || !world.leads() || !said.insert(message).second) continue;
+    if (message.empty() || own == kStopped || !world.leads() || !said.insert(message).second) continue;
     const bool everywhere = world.size() == 1 || (rank == 0 && own == kBadInput);
     fmt::print(stderr, "ballast: {}{}\n",
                everywhere ? "" : fmt::format("rank {} on host {}: ", rank, world.hosts()[rank]), message);
@@ -124,6 +124,7 @@ int run_job(const JobOptions& options, const std::function<void()>& check_early,
                        world.size());
     }
     work(job.emplace(world, options));
+    outcome.status = job->status;
   } catch (const std::exception& error) {
     outcome = outcome_of(error);
   }

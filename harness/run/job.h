@@ -9,7 +9,7 @@
 #include "cluster/binding.h"
 #include "cluster/collectives.h"
 #include "cluster/world.h"
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "metrics/share.h"
 
 namespace ballast {
@@ -43,6 +43,7 @@ class Job {
   Binding binding;
   Collectives collectives;
   std::string output;  ///< Rank 0's goes to standard output when the job ends, even if it then fails.
+  int status = kDone;  ///< What this rank reports if it does not fail.
 
   [[nodiscard]] at::Device device() const { return binding.device; }
   Share share();

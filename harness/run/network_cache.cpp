@@ -55,6 +55,8 @@ template <class Network, class Config>
 std::shared_ptr<const Network> NetworkCache::network(const NetworkSettings& settings, const Config& config,
                                                      at::ScalarType dtype) {
   return once<Network>(settings, dtype, [&] {
+    if (!is_supported({device_, dtype}))
+      throw InputError("precision is fp8, which needs a GPU from Hopper on; use fp16");
     if (random_) return std::make_shared<Network>(config, random_weights({device_, dtype}));
     const StateDict state = read_fitting_checkpoint(settings);
     const Weights::Source source = [&](const std::string& name, at::IntArrayRef) {

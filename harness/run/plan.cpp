@@ -8,7 +8,7 @@
 #include "cluster/stop.h"
 #include "formats/error.h"
 #include "formats/input_file.h"
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 #include "harness/experiment/names.h"
 #include "harness/run/cost.h"
 #include "harness/run/digests.h"

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "cluster/binding.h"
+#include "harness/common/json.h"
 #include "harness/experiment/experiment.h"
-#include "harness/json.h"
 #include "harness/store/store.h"
 
 namespace ballast {

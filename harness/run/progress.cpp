@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "cluster/launch.h"
-#include "harness/ticker.h"
+#include "harness/common/ticker.h"
 
 namespace ballast {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 
 namespace ballast {
 

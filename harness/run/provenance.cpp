@@ -11,7 +11,7 @@
 #include <optional>
 #include <sstream>
 
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 
 namespace ballast {
 namespace {

@@ -48,12 +48,13 @@ void Runner::score(const PlannedRow& row, const Store& store, Json& record) {
     scores = yardsticks_[settings.scoring].score({load_activations(job_, row.activations, settings.samples)},
                                                  labels_of(record, settings.samples), record);
   }
-  if (has_measures(settings))
-    add_measures(job_, networks_.models, settings, *open_row(store, record).images, scores, record);
+  if (!has_measures(settings) && !job_.world.leads()) return;
+  const auto images = open_row(store, record).images;
+  if (has_measures(settings)) add_measures(job_, networks_.models, settings, *images, scores, record);
   if (!job_.world.leads()) return;
   add_history(record, row);
   store.write_result(record, scores);
-  write_grid(store.grid(settings.name), *open_row(store, record).images);
+  write_grid(store.grid(settings.name), *images);
 }
 
 Json Runner::complete(const std::vector<RowSettings>& rows, const Store& store, const ResumeOptions& resume) {

@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "cluster/stop.h"
+#include "harness/common/ticker.h"
 #include "harness/run/activations.h"
 #include "harness/run/progress.h"
-#include "harness/ticker.h"
 #include "sampler/finite.h"
 
 namespace ballast {

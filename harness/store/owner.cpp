@@ -8,7 +8,7 @@
 #include "cluster/stop.h"
 #include "cluster/world.h"
 #include "formats/error.h"
-#include "harness/ticker.h"
+#include "harness/common/ticker.h"
 
 namespace ballast {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <thread>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "harness/store/store.h"
 
 namespace ballast {

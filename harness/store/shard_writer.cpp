@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "cluster/stop.h"
+#include "harness/common/ticker.h"
 #include "harness/store/series.h"
-#include "harness/ticker.h"
 
 namespace ballast {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "formats/atomic_file.h"
 #include "formats/error.h"
-#include "harness/experiment/settings.h"
+#include "harness/common/spelling.h"
 #include "harness/store/hdf5_file.h"
 
 namespace ballast {

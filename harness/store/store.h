@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "metrics/score.h"
 
 namespace ballast {

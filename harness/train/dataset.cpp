@@ -7,7 +7,7 @@
 #include "formats/digest.h"
 #include "formats/limits.h"
 #include "formats/listing.h"
-#include "harness/ticker.h"
+#include "harness/common/ticker.h"
 
 namespace ballast {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "formats/image_source.h"
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "harness/train/recipe.h"
 
 namespace ballast {

@@ -9,7 +9,7 @@
 #include "formats/atomic_file.h"
 #include "formats/checkpoint_writer.h"
 #include "formats/error.h"
-#include "harness/json_changes.h"
+#include "harness/common/json_changes.h"
 
 namespace ballast {
 namespace {

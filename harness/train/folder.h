@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "harness/train/recipe.h"
 #include "harness/train/trainer.h"
 

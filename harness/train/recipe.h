@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "formats/file_classes.h"
+#include "harness/common/json.h"
 #include "harness/experiment/network_settings.h"
-#include "harness/json.h"
 #include "networks/layout.h"
 
 namespace ballast {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "harness/run/job.h"
 #include "harness/train/dataset.h"
 #include "harness/train/trainer.h"

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "formats/error.h"
-#include "harness/build_info.h"
+#include "harness/common/build_info.h"
 #include "harness/experiment/row_settings.h"
 #include "harness/run/image_set.h"
 #include "harness/tune/search.h"

@@ -8,8 +8,8 @@
 #include <random>
 
 #include "formats/png.h"
+#include "harness/common/escape.h"
 #include "harness/report/csv.h"
-#include "harness/report/escape.h"
 #include "harness/report/figures.h"
 #include "harness/report/stored.h"
 #include "harness/store/shard.h"

@@ -8,14 +8,7 @@
 namespace ballast::test {
 
 void write_images(const std::filesystem::path& path, const at::Tensor& images, const StateDict& extra) {
-  struct InMemory : ImageSource {
-    at::Tensor all;
-    [[nodiscard]] int64_t size() const override { return all.size(0); }
-    std::vector<at::Tensor> read(int64_t first, int64_t count) override {
-      return {all.narrow(0, first, count)};
-    }
-  } source;
-  source.all = images;
+  ImagesInMemory source(images);
   write_npz(path, source, extra);
 }
 

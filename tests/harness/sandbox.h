@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

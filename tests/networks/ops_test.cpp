@@ -60,7 +60,7 @@ TEST(FusedOps, NarrowConvolutionsRoundOnlyTheirOperandsAndResult) {
   for (const auto device : devices()) {
     for (const auto precision : {at::kBFloat16, at::kFloat8_e4m3fn}) {
       const bool eight_bits = precision != at::kBFloat16;
-      if (!unsupported({device, precision}).empty() || (device.is_cuda() && !eight_bits)) continue;
+      if (!is_supported({device, precision}) || (device.is_cuda() && !eight_bits)) continue;
       const Placement placement{device, precision};
       const auto there = [&](const at::Tensor& map) { return map.to(device, placement.dtype()); };
       const auto rounded = [&](const at::Tensor& map, at::ScalarType type) {

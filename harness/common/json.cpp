@@ -1,4 +1,4 @@
-#include "harness/json.h"
+#include "harness/common/json.h"
 
 #include <fmt/ranges.h>
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "harness/json.h"
+#include "harness/common/json.h"
 
 namespace ballast {
 

@@ -1,4 +1,4 @@
-#include "harness/report/escape.h"
+#include "harness/common/escape.h"
 
 #include <fmt/format.h>
 

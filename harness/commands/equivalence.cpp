@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+
+#include "formats/error.h"
+#include "harness/commands/opened.h"
+#include "harness/experiment/names.h"
+#include "harness/experiment/row_settings.h"
+#include "harness/gate/findings.h"
+#include "harness/run/checkups.h"
+#include "harness/run/cost.h"
+#include "harness/run/display.h"
+
+namespace ballast {
+namespace {
+
+/// One row in its own precision, and in another.
+struct Twins {
+  RowSettings usual, other;
+};
+
+std::vector<Twins> twins_of(const std::vector<RowSettings>& rows, const std::vector<std::string>& precisions,
+                            at::Device device) {
+  std::vector<Twins> all;
+  for (const auto& typed : precisions) {
+    const auto precision = value_of(typed, kPrecisions);
+    const std::string& name = name_of(precision, kPrecisions);
+    for (const auto& row : rows) {
+      if (precision == at::ScalarType::Undefined || precision == precision_on(device, row)) {
+        throw InputError(
+            "row {} runs in {} already; name another --precision, or set the row's with precision=float32",
+            row.name, name);
+      }
+      RowSettings other = changed_row(row, {{"precision", name}});
+      other.name += "/precision=" + name;
+      // It must not take the row's place in a paper's table.
+      other.captions = Json::object();
+      if (std::ranges::none_of(all, [&](const Twins& known) { return known.other.name == other.name; }))
+        all.push_back({row, other});
+    }
+  }
+  return all;
+}
+
+std::string describe_step_errors(const Json& errors) {
+  std::vector<std::vector<std::string>> lines{
+      {"relative error of a step, against float32", "output", "(worst)", "gradient", "(worst)"}};
+  for (const auto& [row, own] : errors.items()) {
+    auto& line = lines.emplace_back(1, row);
+    for (const char* at : {"/output/median", "/output/worst", "/gradient/median", "/gradient/worst"}) {
+      const Json::json_pointer pointer(at);
+      line.push_back(own.contains(pointer) ? fmt::format("{:.1e}", own.at(pointer).get<double>()) : "-");
+    }
+  }
+  return format_columns(lines) + "\n";
+}
+
+Comparison compare_twins(const std::vector<Twins>& twins, const Store& store, const Rule& rule) {
+  std::map<std::string, Snapshot> stored;
+  for (auto& row : read_side(store.root()).rows) stored[row.name()] = row;
+  std::vector<Snapshot> baseline, run;
+  for (const auto& [usual, other] : twins) {
+    run.push_back(stored.at(Json::parse(to_text(other.name))));
+    baseline.emplace_back(stored.at(Json::parse(to_text(usual.name)))).record["name"] = run.back().name();
+  }
+  return compare(baseline, run, rule);
+}
+
+void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& options, const Rule& rule) {
+  opened.tune_first();
+  auto rows = opened.runnable();
+  const auto twins = twins_of(rows, options.precisions, job.device());
+  Json errors = Json::object();
+  job.world.from_leader([&] {
+    for (const auto& [usual, other] : twins)
+      errors[other.name] = step_errors(usual, job.device(), other.precision);
+    return "";
+  });
+  for (const auto& pair : twins) rows.push_back(pair.other);
+  opened.runner.complete(rows, opened.store, options.run.resume);
+  if (!job.world.leads()) return;
+
+  const Comparison comparison = compare_twins(twins, opened.store, rule);
+  Json findings = findings_as_json(comparison);
+  findings["step_errors"] = errors;
+  job.output = options.run.json ? to_text(findings, 2) + "\n"
+                                : describe_step_errors(errors) + findings_as_text(comparison);
+  job.status = exit_status(comparison);
+}
+
+}  // namespace
+
+int equivalence_command(EquivalenceOptions options) {
+  // The size of the paper's smaller effects. A tolerance that the user gives comes later, and wins.
+  options.rule.tolerances.insert(options.rule.tolerances.begin(), "2%");
+  const Rule rule(options.rule);
+  return with_opened(options.run,
+                     [&](Job& job, Opened& opened) { test_equivalence(job, opened, options, rule); });
+}
+
+}  // namespace ballast
