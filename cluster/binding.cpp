@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <malloc.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -26,16 +27,18 @@ bool inside_gpu_allocation() {
       });
 }
 
-/// LibTorch would take one thread under mpirun, and every core otherwise.
-int threads_for_rank(World& world) {
+cpu_set_t own_cores() {
   cpu_set_t cores;
   sched_getaffinity(0, sizeof(cores), &cores);
+  return cores;
+}
+
+/// LibTorch would take one thread under mpirun, and every core otherwise.
+int threads_for_rank(World& world) {
+  const cpu_set_t cores = own_cores();
   const std::string own = world.host() + std::string(reinterpret_cast<const char*>(&cores), sizeof(cores));
   const auto sharing = static_cast<int>(std::ranges::count(world.from_all(own), own));
-  const char* wanted = std::getenv("OMP_NUM_THREADS");
-  return std::max(
-      wanted && *wanted ? static_cast<int>(std::strtol(wanted, nullptr, 10)) : CPU_COUNT(&cores) / sharing,
-      1);
+  return std::max(threads_asked_for().value_or(usable_cores() / sharing), 1);
 }
 
 /// A step frees and allocates the same maps each time. Handing them back to the system would cost page
@@ -46,6 +49,18 @@ void keep_freed_memory() {
 }
 
 }  // namespace
+
+std::optional<int> threads_asked_for() {
+  const char* wanted = std::getenv("OMP_NUM_THREADS");
+  return wanted && *wanted ? std::optional(static_cast<int>(std::strtol(wanted, nullptr, 10))) : std::nullopt;
+}
+
+int usable_cores() {
+  const cpu_set_t cores = own_cores();
+  return CPU_COUNT(&cores);
+}
+
+int64_t host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 int usable_gpus(DeviceChoice choice) {
   const int gpus = choice == DeviceChoice::kCpu ? 0 : visible_gpus();

@@ -3,6 +3,7 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "cluster/world.h"
@@ -29,5 +30,12 @@ int usable_gpus(DeviceChoice choice);
 /// Collective. Takes the GPU of this rank's number on its host, and an even share of the cores that it may
 /// use, or OMP_NUM_THREADS. CUDA_VISIBLE_DEVICES is honoured and never rewritten.
 Binding bind_rank(World& world, DeviceChoice choice);
+
+/// OMP_NUM_THREADS, if it is set.
+std::optional<int> threads_asked_for();
+/// Those that this process may run on.
+int usable_cores();
+/// In bytes.
+int64_t host_memory();
 
 }  // namespace ballast

@@ -26,3 +26,18 @@ foreach(script hosts slurm)
   add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/${script}.sh $<TARGET_FILE:ballast> ${MPIEXEC_EXECUTABLE})
   set_tests_properties(${script} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
 endforeach()
+
+add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/manual.sh $<TARGET_FILE:ballast> ${PROJECT_SOURCE_DIR})
+list(JOIN CMAKE_PREFIX_PATH "$<SEMICOLON>" prefixes)
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install.sh
+  ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR} -G ${CMAKE_GENERATOR}
+  -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DCMAKE_PREFIX_PATH=${prefixes} -DTorch_DIR=${Torch_DIR}
+  -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+  -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_HOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}
+  "-DTORCH_CUDA_ARCH_LIST=$<JOIN:${TORCH_CUDA_ARCH_LIST}, >" --no-warn-unused-cli)
+set_tests_properties(manual install PROPERTIES TIMEOUT 1800)
+
+# So that the linter sees it.
+add_executable(own_guide EXCLUDE_FROM_ALL ../examples/own_guide/main.cpp)
+target_link_libraries(own_guide PRIVATE ballast::sampler ballast::metrics)
+target_compile_definitions(own_guide PRIVATE FASHION="${ballast_EXPERIMENTS_DIR}/fashion")

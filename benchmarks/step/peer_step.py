@@ -67,7 +67,8 @@ def make_step(case: Case, mode: str, batch: int, device: str) -> Callable[[], to
                     result = denoise(x)
             if case.guidance != "none":
                 leaf = x.detach().requires_grad_()
-                result = torch.autograd.grad(appraise(leaf), leaf)[0]
+                # The FLOP counter cannot follow a leaf into a module.
+                result = torch.autograd.grad(appraise(leaf.view_as(leaf)), leaf)[0]
         return result
 
     return step

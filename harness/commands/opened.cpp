@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "cluster/launch.h"
 #include "cluster/stop.h"
+#include "harness/run/cost.h"
 #include "harness/tune/tuner.h"
 
 namespace ballast {
@@ -79,8 +81,11 @@ std::map<std::string, Json> records_by_name(const Store& store) {
 int with_opened(const RunOptions& options, const std::function<void(Job&, Opened&)>& work) {
   catch_stop_signals();
   if (options.time_limit > 0) stop_after(options.time_limit);
+  JobOptions placed = options.job;
+  if (placed.ranks == 0 && launched_ranks() == 0 && usable_gpus(placed.device) == 0 && !threads_asked_for())
+    placed.ranks = default_cpu_ranks(load_experiment(options.experiment).rows, usable_cores(), host_memory());
   return run_job(
-      options.job, [&] { require_present(load_experiment(options.experiment).inputs()); },
+      placed, [&] { require_present(load_experiment(options.experiment).inputs()); },
       [&](Job& job) {
         Opened opened(job, options);
         work(job, opened);

@@ -71,7 +71,9 @@ void add_ranks_options(CLI::App& command, JobOptions& job) {
 
 void CommandLine::add_job(CLI::App& command, JobOptions& job) const {
   job.arguments = arguments_;
-  command.add_option("--ranks", job.ranks, "Ranks to start on this host (default: one for each GPU)")
+  command
+      .add_option("--ranks", job.ranks,
+                  "Ranks to start on this host (default: one for each GPU, or as suits the cores)")
       ->check(CLI::Range(1, 4096));
   add_ranks_options(command, job);
 }

@@ -67,8 +67,7 @@ at::ScalarType precision_on(at::Device device, const RowSettings& row) {
   return device.is_cuda() ? at::kHalf : at::kFloat;
 }
 
-double estimated_gpu_seconds(const RowSettings& row) {
-  constexpr double kSustainedFlops = 4e14;
+double estimated_flops(const RowSettings& row) {
   const Technique& technique = row.process.technique;
   double denoiser = 0, guide = 0;
   for (const auto* network : row.networks())
@@ -78,7 +77,34 @@ double estimated_gpu_seconds(const RowSettings& row) {
     pass += 2 * guide * (1 + technique.refinements) * technique.smoothing_draws;
   double flops = 0;
   for (const Level& level : row.process.schedule) flops += pass * technique.passes_at(level);
-  return flops / kSustainedFlops;
+  return flops;
+}
+
+double estimated_gpu_seconds(const RowSettings& row) {
+  constexpr double kSustainedFlops = 4e14;
+  return estimated_flops(row) / kSustainedFlops;
+}
+
+int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory) {
+  // In a large step, threads hardly wait, and share one copy of the weights. A small job is over before ranks
+  // pay.
+  constexpr double kLargeStep = 1e11, kSmallJob = 2e12;
+  constexpr int64_t kMostRanks = 16, kMemoryPerRank = int64_t{4} << 30;
+  double work = 0;
+  int64_t units = 0;
+  for (const auto& row : rows) {
+    if (!row.not_run.empty()) continue;
+    const int64_t batch = row.batch > 0 ? row.batch : default_batch(row, {}, at::kFloat);
+    const double flops = estimated_flops(row);
+    if (flops * static_cast<double>(batch) > kLargeStep * static_cast<double>(row.process.schedule.size()))
+      return 1;
+    work += flops * static_cast<double>(row.samples);
+    units += row.samples / batch;
+  }
+  // A few units for each, and the same number of threads.
+  auto ranks = static_cast<int>(std::min({int64_t{cores}, kMostRanks, memory / kMemoryPerRank, units / 4}));
+  while (ranks > 1 && cores % ranks != 0) --ranks;
+  return work < kSmallJob ? 1 : std::max(ranks, 1);
 }
 
 int64_t bytes_per_sample(const RowSettings& row) {

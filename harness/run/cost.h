@@ -14,6 +14,12 @@ int64_t default_batch(const RowSettings& row, const Binding& binding, at::Scalar
 /// The row's own, or else the device's.
 at::ScalarType precision_on(at::Device device, const RowSettings& row);
 
+/// How many ranks share a host's cores best. `memory` is in bytes.
+int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory);
+
+/// Of one sample's convolutions and products.
+double estimated_flops(const RowSettings& row);
+
 /// Seconds of an H100 for one sample in fp16, to within a half for ADM's networks.
 double estimated_gpu_seconds(const RowSettings& row);
 

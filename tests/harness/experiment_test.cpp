@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "cluster/slurm.h"
+#include "harness/run/cost.h"
 #include "harness/run/memory_fit.h"
 #include "tests/harness/sandbox.h"
 
@@ -37,6 +38,14 @@ TEST_F(Experiments, AFileAsPeopleTypeItMeansTheSameAsACleanOne) {
     EXPECT_EQ(row.sampling, clean.sampling) << text;
     EXPECT_EQ(row.samples, 50'000);
   }
+}
+
+TEST_F(Experiments, PathsStartFromTheirFileOrFromHome) {
+  put(folder / "mes essais/base été.yaml", kHead + "judge: {preset: fashion, weights: poids/juge é.pt}\n");
+  const RowSettings row =
+      load("extends: mes essais/base été.yaml\nreference: ~/my images\nmethods: {a: {}}").rows.at(0);
+  EXPECT_EQ(row.scoring_networks().at(0)->weights.path, folder / "mes essais/poids/juge é.pt");
+  EXPECT_EQ(row.scoring.reference.path, std::filesystem::path(std::getenv("HOME")) / "my images");
 }
 
 TEST_F(Experiments, MistakesNameTheFileTheLineAndTheRemedy) {
@@ -172,6 +181,18 @@ TEST_F(Experiments, TheBatchScriptKeepsUsersTextAsText) {
   EXPECT_FALSE(std::filesystem::exists(folder / "pwned"));
   EXPECT_THAT(ballast({"submit", "imagenet64"}), Fails(2, "ballast fetch adm64"));
   EXPECT_THAT(batch_script({}, {.gpus_per_task = true}), HasSubstr("--gpus-per-task=1"));
+}
+
+TEST_F(Experiments, SmallNetworksGetARankForEachCore) {
+  constexpr int64_t kMemory = int64_t{256} << 30;
+  const auto ranks = [](const std::string& name, const Words& overrides, int cores, int64_t memory) {
+    return default_cpu_ranks(load_experiment({name, overrides}).rows, cores, memory);
+  };
+  EXPECT_EQ(ranks("fashion", {}, 2, kMemory), 2);
+  EXPECT_EQ(ranks("fashion", {}, 24, kMemory), 12);
+  EXPECT_EQ(ranks("fashion", {}, 8, int64_t{8} << 30), 2);
+  EXPECT_EQ(ranks("fashion", {"steps=2", "samples=16"}, 8, kMemory), 1);
+  EXPECT_EQ(ranks("imagenet64", {}, 8, kMemory), 1);
 }
 
 TEST(MemoryFit, HalvesTheSliceUntilItFitsOrSaysWhyNot) {

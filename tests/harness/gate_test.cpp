@@ -81,6 +81,15 @@ TEST_F(Verdicts, NeedBothSignificanceAndSize) {
   EXPECT_EQ(verdict_on("style_loss", 2, 2.2, 0.005), Verdict::kRegression);
 }
 
+TEST_F(Verdicts, BothWaysAChangeForTheBetterCountsToo) {
+  const RuleOptions both{.both_ways = true};
+  for (const double sign : {-1, 1}) {
+    EXPECT_EQ(verdict_on("fid", 2, 2 + sign * 0.5, 0.02, both), Verdict::kDifferent);
+    EXPECT_EQ(verdict_on("fid", 2, 2 + sign * 0.28, 0.02, both), Verdict::kUndecided);
+    EXPECT_EQ(verdict_on("fid", 2, 2 + sign * 0.2, 0.02, both), Verdict::kWithinTolerance);
+  }
+}
+
 TEST_F(Verdicts, FollowTheToleranceAndTheChosenMetrics) {
   EXPECT_EQ(verdict_on("fid", 2, 2.2, 0.02, {.tolerances = {"fid=5%"}}), Verdict::kRegression);
   EXPECT_EQ(verdict_on("fid", 2, 2.5, 0.02, {.tolerances = {"fid=1", "0"}}), Verdict::kWithinTolerance);

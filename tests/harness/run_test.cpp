@@ -203,6 +203,25 @@ TEST_F(Sweeps, DoctorPassesSoundNetworksAndCatchesWrongSettings) {
   }
 }
 
+TEST_F(Resume, EquivalenceSamplesEachPrecisionAndExitsByItsVerdict) {
+  const Words asked{"equivalence",  "small.yaml", "--only", "filter", "--precision",
+                    "fp8,bf16,fp8", "--out",      "run",    "--json"};
+  const Finished few = ballast(asked + Words{"--ranks", "2"});
+  ASSERT_THAT(few, Exits(4));
+  const Json findings = Json::parse(few.out), errors = findings.at("step_errors");
+  EXPECT_EQ(findings.at("rows").size(), 2);
+  for (const char* part : {"output", "gradient"}) {
+    const double eight = errors.at("filter/precision=fp8").at(part).at("median"),
+                 sixteen = errors.at("filter/precision=bfloat16").at(part).at("median");
+    // Four more bits of mantissa, or five.
+    EXPECT_TRUE(sixteen > 0 && sixteen < 0.05 && eight > 4 * sixteen && eight < 0.5) << errors;
+  }
+  EXPECT_NE(exported("run", "filter"), exported("run", "filter/precision=fp8"));
+  EXPECT_THAT(ballast(asked + Words{"--metrics", "accuracy", "--tolerance", "2"}), Exits(0));
+  EXPECT_THAT(ballast(asked + Words{"precision=fp8"}), Fails(2, "runs in fp8 already"));
+  EXPECT_THAT(ballast({"train", "train/fashion_denoiser", "precision=fp8"}), Fails(2, "only sampling"));
+}
+
 TEST_F(Sweeps, BenchReportsWhatItTimed) {
   const Json result = json({"bench", "fashion", "--batch", "3", "--steps", "2"});
   EXPECT_EQ(result["batch"], 3);
