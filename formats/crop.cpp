@@ -4,6 +4,7 @@
 #include <c10/core/InferenceMode.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "formats/image_codec.h"
@@ -54,6 +55,37 @@ Taps taps_for(int64_t output, int64_t from, int64_t to, const Filter& filter) {
   return taps;
 }
 
+/// Makes one output for each of `all_taps`. Inputs and outputs are runs of `size` bytes: pixels, or whole
+/// rows. `kSize` is that size where it is known, which unrolls a pixel's loops.
+template <int64_t kSize>
+void blend_line(const uint8_t* input, const std::vector<Taps>& all_taps, int64_t size,
+                uint8_t* __restrict output) {
+  constexpr int64_t kPiece = kSize > 0 ? kSize : 256;
+  if (kSize > 0) size = kSize;
+  for (const auto& [first, weights] : all_taps) {
+    const uint8_t* runs = input + first * size;
+    if (weights.size() == 2 && weights[0] == weights[1]) {
+      // Nearly all of halving.
+#pragma omp simd if (kSize == 0)
+      for (int64_t j = 0; j < size; ++j)
+        output[j] = static_cast<uint8_t>((runs[j] + runs[size + j] + 1) >> 1);
+    } else {
+      for (int64_t done = 0; done < size; done += kPiece) {
+        const int64_t count = std::min(kPiece, size - done);
+        std::array<int32_t, kPiece> sums{};
+        for (const uint8_t* run = runs + done; const int32_t weight : weights) {
+#pragma omp simd if (kSize == 0)
+          for (int64_t j = 0; j < count; ++j) sums[j] += run[j] * weight;
+          run += size;
+        }
+        for (int64_t j = 0; j < count; ++j)
+          output[done + j] = std::clamp((sums[j] + (1 << (kFractionBits - 1))) >> kFractionBits, 0, 255);
+      }
+    }
+    output += size;
+  }
+}
+
 /// Resizes one axis of a contiguous image to `length`, computing only `kept` pixels from `first` on.
 at::Tensor resize_axis(const at::Tensor& image, int axis, int64_t length, int64_t first, int64_t kept,
                        const Filter& filter) {
@@ -68,18 +100,9 @@ at::Tensor resize_axis(const at::Tensor& image, int axis, int64_t length, int64_
   auto result = at::empty(shape, at::kByte);
   const auto* input = image.const_data_ptr<uint8_t>();
   auto* output = result.data_ptr<uint8_t>();
-  for (int64_t line = 0; line < outer; ++line, input += from * inner) {
-    for (const auto& taps : all_taps) {
-      for (int64_t j = 0; j < inner; ++j) {
-        int32_t sum = 1 << (kFractionBits - 1);
-        for (auto position = taps.first * inner + j; const auto weight : taps.weights) {
-          sum += input[position] * weight;
-          position += inner;
-        }
-        *output++ = std::clamp(sum >> kFractionBits, 0, 255);
-      }
-    }
-  }
+  const auto blend = inner == 1 ? blend_line<1> : inner == 3 ? blend_line<3> : blend_line<0>;
+  for (int64_t line = 0; line < outer; ++line)
+    blend(input + line * from * inner, all_taps, inner, output + line * kept * inner);
   return result;
 }
 

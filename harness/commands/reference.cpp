@@ -1,3 +1,5 @@
+#include <ATen/ops/empty.h>
+
 #include <algorithm>
 
 #include "cluster/stop.h"
@@ -60,6 +62,20 @@ int64_t side_of(const ImageSet& set, int64_t asked) {
   return side;
 }
 
+/// The images are read twice, for their statistics and to keep them. Decoding once is worth some memory.
+std::unique_ptr<ImageSource> held_if_small(std::unique_ptr<ImageSource> crops, int64_t side) {
+  constexpr int64_t kMostBytes = 128 << 20, kBlock = 256;
+  if (crops->size() * side * side * 3 > kMostBytes) return crops;
+  const auto all = at::empty({crops->size(), side, side, 3}, at::kByte);
+  for (int64_t first = 0; first < all.size(0); first += kBlock) {
+    carry_on();
+    const auto block = all.slice(0, first, first + kBlock);
+    block.copy_(crops->read(first, block.size(0))[0]);
+  }
+  crops->check_rest(all.size(0));
+  return std::make_unique<ImagesInMemory>(all);
+}
+
 }  // namespace
 
 int reference_command(const ReferenceOptions& options) {
@@ -79,7 +95,9 @@ int reference_command(const ReferenceOptions& options) {
                        set.images->size());
     for (const auto& note : set.images->notes()) job.say("note: " + note);
     const int64_t side = side_of(set, options.size);
-    const auto images = center_cropped(std::move(set.images), side);
+    auto images = center_cropped(std::move(set.images), side);
+    const auto labels = Spread(*images, options.keep).labels();
+    if (job.world.size() == 1) images = held_if_small(std::move(images), side);
     const auto extractor = load_extractor(settings.kind, settings.weights.path, job.device(), settings.input);
     const Activations activations = extract_activations(job, *images, *extractor);
     if (!job.world.leads()) return;
@@ -93,7 +111,7 @@ int reference_command(const ReferenceOptions& options) {
       arrays["mu" + suffix] = statistics.mean.cpu();
       arrays["sigma" + suffix] = statistics.covariance.cpu();
     }
-    if (const auto labels = kept.labels(); labels.defined()) arrays["arr_1"] = labels;
+    if (labels.defined()) arrays["arr_1"] = labels;
     std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
     write_npz(options.output, kept, arrays);
     print(fmt::format("{}: {} images of {}x{}, and the {} statistics of all {}\n", options.output.string(),
