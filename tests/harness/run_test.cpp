@@ -213,9 +213,11 @@ TEST_F(Resume, EquivalenceSamplesEachPrecisionAndExitsByItsVerdict) {
   for (const char* part : {"output", "gradient"}) {
     const double eight = errors.at("filter/precision=fp8").at(part).at("median"),
                  sixteen = errors.at("filter/precision=bfloat16").at(part).at("median");
-    // Four more bits of mantissa, or five.
-    EXPECT_TRUE(sixteen > 0 && sixteen < 0.05 && eight > 4 * sixteen && eight < 0.5) << errors;
+    // It has four more bits of mantissa.
+    EXPECT_TRUE(sixteen > 0 && eight > 4 * sixteen) << errors;
   }
+  // Below one rounding of E4M3. The gradient has no such bound, since it is a difference of two large terms.
+  EXPECT_LT(errors.at("filter/precision=fp8").at("output").at("worst"), 1.0 / 16);
   EXPECT_NE(exported("run", "filter"), exported("run", "filter/precision=fp8"));
   EXPECT_THAT(ballast(asked + Words{"--metrics", "accuracy", "--tolerance", "2"}), Exits(0));
   EXPECT_THAT(ballast(asked + Words{"precision=fp8"}), Fails(2, "runs in fp8 already"));

@@ -62,9 +62,9 @@ TEST(Schema, HasEveryKeyAndNoOther) {
   std::erase_if(known, [](const std::string& key) {
     return key == "methods" || key == "extends" || key.starts_with("tune.at_least.");
   });
-  Names listed;
-  for (const auto& [key, choices] : keys_of_schema()) listed.insert(key);
-  EXPECT_THAT(listed, testing::ContainerEq(known));
+  for (const auto& [key, choices] : keys_of_schema())
+    EXPECT_EQ(known.erase(key), 1) << key << " is never read";
+  EXPECT_THAT(known, testing::IsEmpty());
 }
 
 TEST(Schema, HasEveryChoiceAndNoOther) {
