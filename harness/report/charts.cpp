@@ -1,4 +1,5 @@
 #include "harness/report/figures.h"
+#include "harness/report/provenance.h"
 #include "harness/report/tables.h"
 #include "harness/report/wording.h"
 

@@ -6,6 +6,16 @@
 
 namespace ballast::report {
 
+/// The settings that a part brings. It is there when the first one is.
+struct Part {
+  std::string name;
+  std::vector<std::string> keys;
+};
+
+inline const std::vector<Part> kParts{{"first moment", {"first", "eta_m"}},
+                                      {"second moment", {"second", "eta_v", "lambda"}},
+                                      {"suppression", {"suppression", "suppression_schedule"}}};
+
 /// One pair of rows, or the mean of several.
 struct Effect {
   std::string part;  ///< Such as "first moment".

@@ -1,6 +1,7 @@
 // What a trial has in its run's folder.
 #pragma once
 
+#include "harness/report/document.h"
 #include "harness/report/rows.h"
 #include "harness/store/store.h"
 
@@ -19,5 +20,8 @@ std::vector<int64_t> shown_samples(const Json& record);
 
 /// Makes `copy` a run with the rows' records, results, traces and shown samples, and no path of this machine.
 void write_records(const Rows& rows, const Store& copy);
+
+/// Of a uint8 [H, W, C] image, shrunk to at most `side`.
+Picture picture_of(const at::Tensor& image, int64_t side);
 
 }  // namespace ballast::report

@@ -1,4 +1,4 @@
-// The tables of results, and of what they rest on.
+// The tables of results.
 #pragma once
 
 #include <set>
@@ -15,11 +15,5 @@ struct Results {
 
 /// A table for each of the paper's, and one for the other rows. No column mixes bases.
 Results tabulate(const Rows& rows);
-
-/// Settings, code, libraries and hardware: what all rows share, and what each has of its own.
-Section provenance_section(const Rows& rows);
-
-/// Each distinct value of a fact of provenance.
-std::vector<std::string> distinct_facts(const Rows& rows, const std::string& key);
 
 }  // namespace ballast::report
