@@ -22,6 +22,7 @@ std::filesystem::path unique_sibling(const std::filesystem::path& path) {
 
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(const std::filesystem::path& unfinished)>& write) {
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path());
   const auto unfinished = unique_sibling(path);
   try {
     write(unfinished);

@@ -10,7 +10,7 @@ namespace ballast {
 inline constexpr std::string_view kUnfinishedSuffix = ".unfinished";
 
 /// Has `write` fill a uniquely named sibling of `path`, syncs it and renames it, so that `path` is whole or
-/// as it was, whenever the process dies. If `write` throws, the sibling is removed.
+/// as it was, whenever the process dies. If `write` throws, the sibling is removed. Missing folders are made.
 void write_atomically(const std::filesystem::path& path,
                       const std::function<void(const std::filesystem::path& unfinished)>& write);
 

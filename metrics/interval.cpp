@@ -38,6 +38,8 @@ double half_width(double t, double standard_error, double resolution) {
 
 }  // namespace
 
+double normal_quantile(double confidence) { return student_quantile(confidence, kManyDegrees); }
+
 double student_quantile(double confidence, int64_t degrees) {
   TORCH_CHECK(confidence > 0 && confidence < 1 && degrees > 0, "no quantile for confidence ", confidence,
               " with ", degrees, " degrees of freedom");

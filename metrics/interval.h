@@ -17,6 +17,8 @@ Difference paired_difference(const Estimate& a, const Estimate& b, double confid
 
 /// The t such that Student's distribution with `degrees` of freedom has `confidence` within ±t.
 double student_quantile(double confidence, int64_t degrees);
+/// The same for very many degrees of freedom.
+double normal_quantile(double confidence);
 
 /// The values that a metric can take.
 enum class MetricRange { kAny, kNonNegative, kFromOne, kProportion };

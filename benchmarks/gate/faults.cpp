@@ -12,6 +12,7 @@
 #include <random>
 
 #include "formats/error.h"
+#include "harness/common/protocol.h"
 #include "harness/gate/comparison.h"
 #include "harness/store/series.h"
 #include "harness/store/store.h"

@@ -13,7 +13,6 @@ int export_command(const ExportOptions& options) {
   }
   std::map<std::string, at::Tensor> extra;
   if (const auto labels = set.images->labels(); labels.defined()) extra["arr_1"] = labels;
-  std::filesystem::create_directories(std::filesystem::absolute(output).parent_path());
   write_npz(output, *set.images, extra);
   return kDone;
 }

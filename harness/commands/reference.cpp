@@ -112,7 +112,6 @@ int reference_command(const ReferenceOptions& options) {
       arrays["sigma" + suffix] = statistics.covariance.cpu();
     }
     if (labels.defined()) arrays["arr_1"] = labels;
-    std::filesystem::create_directories(std::filesystem::absolute(options.output).parent_path());
     write_npz(options.output, kept, arrays);
     print(fmt::format("{}: {} images of {}x{}, and the {} statistics of all {}\n", options.output.string(),
                       kept.size(), side, side, extractor->name(), images->size()));

@@ -6,6 +6,7 @@
 #include "harness/commands/commands.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
+#include "harness/run/grid.h"
 #include "harness/run/image_set.h"
 #include "harness/run/progress.h"
 #include "harness/run/workshop.h"
@@ -55,7 +56,7 @@ void sample(Job& job, const SampleOptions& options) {
   }
   ImagesInMemory images(at::cat(parts));
   if (as_sheet) {
-    write_grid(std::filesystem::absolute(options.output), images, true);
+    write_grid(options.output, images, true);
   } else {
     write_pngs(options.output, images);
   }

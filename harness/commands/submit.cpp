@@ -76,8 +76,6 @@ int submit_command(const SubmitOptions& options) {
   }
   if (site.gpus_per_node > 0 && BALLAST_CUDA == 0)
     throw InputError("the job asks for GPUs, but this build has no CUDA; run ./bootstrap build --cuda");
-  // Slurm makes no folder for the job's log.
-  fs::create_directories(store.root());
   write_file(store.root() / "job.sbatch", script);
   return submit_script(store.root() / "job.sbatch") ? kDone : kFailed;
 }

@@ -35,7 +35,6 @@ void tune(Job& job, Opened& opened, const TuneOptions& options) {
   tune_rows(job, opened.runner, opened.store, rows, options.run.resume);
   if (!job.world.leads()) return;
 
-  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
   std::vector<RowSettings> kept;
   for (const auto& row : opened.experiment.rows) {
     const bool lacks_inputs = !row.not_run.empty() && !row.typed.contains("not_run");

@@ -4,6 +4,7 @@
 
 #include "formats/error.h"
 #include "formats/posix_file.h"
+#include "harness/gate/baseline_file.h"
 #include "harness/gate/commands.h"
 #include "harness/gate/findings.h"
 #include "harness/run/display.h"

@@ -9,6 +9,7 @@
 #include "formats/error.h"
 #include "harness/common/json_changes.h"
 #include "harness/common/metric_facts.h"
+#include "harness/common/protocol.h"
 
 namespace ballast {
 namespace {
@@ -32,8 +33,14 @@ void list_differences(const Json& baseline, const Json& run, std::vector<std::st
 }
 
 void require_same_protocol(const Snapshot& baseline, const Snapshot& run) {
+  Json before = protocol_of(baseline.record), after = protocol_of(run.record);
+  for (const char* key : kOptionalProtocolKeys) {
+    if (baseline.record.contains(key) && run.record.contains(key)) continue;
+    before.erase(key);
+    after.erase(key);
+  }
   std::vector<std::string> differences;
-  list_differences(protocol_of(baseline.record), protocol_of(run.record), differences);
+  list_differences(before, after, differences);
   if (differences.empty()) return;
   throw InputError(
       "row '{}' cannot be compared, since its figures depend on what differs from the baseline: {}. Run it "
@@ -226,13 +233,6 @@ Comparison compare(const std::vector<Snapshot>& baseline, const std::vector<Snap
     }
   }
   return comparison;
-}
-
-Json protocol_of(const Json& record) {
-  Json protocol;
-  for (const char* key : {"samples", "extractor", "extractor_sha256", "reference_sha256", "protocol"})
-    protocol[key] = record.value(key, Json());
-  return protocol;
 }
 
 }  // namespace ballast

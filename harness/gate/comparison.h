@@ -56,7 +56,4 @@ struct Comparison {
 /// Matches rows by name. Throws an `InputError` if two of them were not measured alike.
 Comparison compare(const std::vector<Snapshot>& baseline, const std::vector<Snapshot>& run, const Rule& rule);
 
-/// The parts of a scored record that must agree for its figures to be comparable.
-Json protocol_of(const Json& record);
-
 }  // namespace ballast

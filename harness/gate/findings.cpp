@@ -8,6 +8,7 @@
 
 #include "harness/common/escape.h"
 #include "harness/common/metric_facts.h"
+#include "harness/common/protocol.h"
 #include "harness/run/display.h"
 #include "harness/run/job.h"
 

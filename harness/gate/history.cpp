@@ -6,7 +6,7 @@
 
 #include "formats/error.h"
 #include "formats/posix_file.h"
-#include "harness/gate/comparison.h"
+#include "harness/common/protocol.h"
 
 namespace ballast {
 namespace {
@@ -63,7 +63,7 @@ Json line_for(const Json& record, const std::string& commit) {
   line.update(commit_of(provenance, commit));
   line["row"] = record.at("name");
   for (const char* key : {"id", "samples", "extractor", "protocol"}) line[key] = record.at(key);
-  line.update({{"protocol_hash", short_hash(protocol_of(record))},
+  line.update({{"protocol_hash", protocol_key(record)},
                {"seed", record.value(Json::json_pointer("/settings/seed"), Json())},
                {"ballast", provenance.at("commit")},
                {"device", provenance.at("device")},

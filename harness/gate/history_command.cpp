@@ -130,7 +130,6 @@ void write_plot(const std::filesystem::path& path, const std::vector<Entry>& ent
     for (const auto& metric : metrics_in(own, rule)) panels.push_back(plot_of(own, metric, shifts));
   }
   if (panels.empty()) throw InputError("the history has no figure to plot");
-  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
   write_file(path, draw(panels, plot_format_of(path)));
 }
 

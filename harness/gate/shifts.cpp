@@ -13,10 +13,6 @@ namespace {
 /// How many entries may pool their evidence for a new level.
 constexpr size_t kWindow = 10;
 
-double normal_quantile(double confidence) {
-  return student_quantile(confidence, std::numeric_limits<int64_t>::max());
-}
-
 /// One metric of one entry.
 struct Point {
   const Entry* entry;

@@ -11,9 +11,12 @@
 
 namespace ballast {
 
+/// A prime, so that a group does not fall in step with cyclic labels.
+inline constexpr int64_t kGroups = 499;
+
 /// What a comparison needs of a row. Its size does not grow with the sample count.
 struct Snapshot {
-  Json record;
+  Json record;  ///< An optional part of its protocol is null if there is none, and absent if it is not known.
   std::vector<Estimate> estimates;  ///< Empty unless the row is scored.
   Fingerprints images;
 
@@ -35,12 +38,7 @@ void keep_chosen_rows(const std::vector<Side*>& sides, const std::vector<std::st
 /// is partial or has failed.
 std::vector<Snapshot> finished_rows(Side side, const std::vector<std::string>& only);
 
-/// Throws an `InputError` unless it is a sound baseline file.
-std::vector<Snapshot> read_baseline(const std::filesystem::path& path);
-/// The rows are scored. No path of this machine goes into the file.
-void write_baseline(const std::filesystem::path& path, const std::vector<Snapshot>& rows);
-
-/// Adds the influences up into at most 499 groups. Samples are independent, so the groups' squares estimate
+/// Adds the influences up into at most `kGroups`. Samples are independent, so the groups' squares estimate
 /// the same variances, paired ones included.
 at::Tensor group_influence(const at::Tensor& influence);
 

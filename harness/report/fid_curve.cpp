@@ -70,7 +70,6 @@ Json cached_curve(const Stored& stored) {
   if (const Json cached = read_json(path); !cached.is_null()) return cached.at("curve");
   Json curve = compute_curve(stored);
   try {
-    fs::create_directories(path.parent_path());
     write_json(path, {{"curve", curve}});
   } catch (const std::system_error& error) {
     fmt::print(stderr, "FID at fewer samples is not cached: {}\n", error.what());

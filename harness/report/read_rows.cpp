@@ -5,9 +5,9 @@
 
 #include "formats/error.h"
 #include "harness/common/metric_facts.h"
+#include "harness/common/protocol.h"
 #include "harness/experiment/only.h"
 #include "harness/report/stored.h"
-#include "harness/run/display.h"
 
 namespace ballast::report {
 namespace {

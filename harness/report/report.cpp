@@ -6,6 +6,7 @@
 #include "formats/error.h"
 #include "harness/report/csv.h"
 #include "harness/report/figures.h"
+#include "harness/report/provenance.h"
 #include "harness/report/stored.h"
 #include "harness/report/wording.h"
 #include "harness/run/display.h"
@@ -99,11 +100,6 @@ void check_destinations(const ReportOptions& options) {
     throw InputError("{} is a run or a file already; give --records a new folder", options.records.string());
 }
 
-void save(const fs::path& path, const std::string& bytes) {
-  if (path.has_parent_path()) fs::create_directories(path.parent_path());
-  write_file(path, bytes);
-}
-
 void write_figures(const Document& document, const fs::path& folder, PlotFormat format) {
   std::set<std::string> taken;
   for (const Section& section : document.sections) {
@@ -115,8 +111,9 @@ void write_figures(const Document& document, const fs::path& folder, PlotFormat 
       std::string name = plain;
       for (int copy = 2; !taken.insert(name).second; ++copy) name = fmt::format("{}-{}", plain, copy);
       const fs::path path = folder / (name + (format == PlotFormat::kSvg ? ".svg" : ".pdf"));
-      save(path, figure.panels.empty() ? draw(figure.sheet, format)
-                                       : draw(figure.panels, format, figure.panels.size() == 4 ? 2 : 3));
+      write_file(path, figure.panels.empty()
+                           ? draw(figure.sheet, format)
+                           : draw(figure.panels, format, figure.panels.size() == 4 ? 2 : 3));
       fmt::print(stderr, "{}: {}\n", path.string(), figure.title);
     }
     if (!section.tables.empty()) continue;
@@ -144,7 +141,7 @@ int report_command(const ReportOptions& options) {
   const report::Report made(options.runs, options.only);
   if (prints) print(made.text(formats[0], options.effects));
   for (size_t at = 0; const auto& output : options.outputs)
-    report::save(output, made.text(formats[at++], options.effects));
+    write_file(output, made.text(formats[at++], options.effects));
   if (!options.figures.empty())
     report::write_figures(made.illustrated(report::kSideInFiles, report::kSideInFiles), options.figures,
                           options.figure_format);

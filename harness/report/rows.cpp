@@ -7,8 +7,6 @@
 namespace ballast::report {
 namespace {
 
-constexpr int64_t kNormalDegrees = 1'000'000;
-
 /// Influences add as their metrics do, which keeps what rows of one noise have in common.
 Estimate mean_estimate(const Rows& rows, size_t trial, const std::string& metric) {
   const auto count = static_cast<double>(rows.size());
@@ -69,8 +67,7 @@ Interval difference(const Rows& a, const Rows& b, const std::string& metric, dou
   }
   TORCH_CHECK(both.size() == 2, "only paired rows can be averaged");
   const Interval &first = a[0]->metrics.at(metric), &second = b[0]->metrics.at(metric);
-  const double widening =
-      student_quantile(confidence, kNormalDegrees) / student_quantile(1 - kRisk, kNormalDegrees);
+  const double widening = normal_quantile(confidence) / normal_quantile(1 - kRisk);
   const double value = first.value - second.value;
   return {value, value - widening * std::hypot(first.value - first.low, second.high - second.value),
           value + widening * std::hypot(first.high - first.value, second.value - second.low)};

@@ -1,5 +1,6 @@
 #include "harness/report/tables.h"
 
+#include "harness/report/provenance.h"
 #include "harness/report/wording.h"
 
 namespace ballast::report {
@@ -205,38 +206,14 @@ Table make_table(const Layout& layout, Results& results) {
   return table;
 }
 
-/// One table of the facts that are the same in all entries, and one of the others.
-void add_fact_tables(Section& section, const std::string& subject,
-                     const std::vector<std::pair<std::string, Facts>>& entries) {
-  std::map<std::string, std::vector<std::string>> values;
-  for (const auto& [name, facts] : entries) {
-    for (const auto& [key, value] : facts) values[key].push_back(value);
-  }
-  Table shared{.title = subject + " of all rows", .columns = {{"key", "", true}, {"value", "", true}}};
-  Table own{.title = subject + " of each row", .columns = {{"row", "", true}}};
-  for (const auto& [name, facts] : entries) own.lines.push_back({{{name}}});
-  for (const auto& [key, all] : values) {
-    if (std::ranges::count(all, all[0]) == std::ssize(entries)) {
-      shared.lines.push_back({{{key}, {all[0]}}});
-      continue;
-    }
-    own.columns.push_back({key});
-    for (size_t at = 0; const auto& [name, facts] : entries)
-      own.lines[at++].cells.push_back(facts.contains(key) ? Cell{facts.at(key)} : faint_cell("–"));
-  }
-  if (!shared.lines.empty()) section.tables.push_back(shared);
-  if (own.columns.size() > 1) section.tables.push_back(own);
-}
-
 }  // namespace
 
 Results tabulate(const Rows& rows) {
   Results results{{"Results"}};
   if (comparable_sets(rows).size() > 1) {
     results.section.remarks.emplace_back(
-        "These rows differ in sample count, reference, extractor or protocol, as each table's notes say. "
-        "Such "
-        "figures are not comparable, so they never share a column, an effect or a plot.");
+        "These rows differ in sample count, reference, extractor, protocol or judge, as each table's notes "
+        "say. Such figures are not comparable, so they never share a column, an effect or a plot.");
   }
   if (rows.empty()) results.section.remarks.emplace_back("There are no rows.");
   for (const Rows& titled : group_by(rows, [](const Row* row) { return row->place.title; })) {
@@ -252,35 +229,6 @@ Results tabulate(const Rows& rows) {
     if (table.title.empty() && results.section.tables.size() > 1) table.title = "Other rows";
   }
   return results;
-}
-
-Section provenance_section(const Rows& rows) {
-  std::vector<std::pair<std::string, Facts>> settings, provenance;
-  for (const Row* row : rows) {
-    if (!row->done()) continue;
-    for (const Trial& trial : row->trials) {
-      const std::string name = row->name + (row->trials.size() > 1 ? ", seed " + trial.seed : "");
-      provenance.emplace_back(name, trial.provenance);
-      if (row->settings.empty()) continue;
-      Facts& facts = settings.emplace_back(name, row->settings).second;
-      facts["seed"] = trial.seed;
-      if (std::isfinite(row->scale)) facts["scale"] = fmt::format("{}", row->scale);
-    }
-  }
-  Section section{.title = "Provenance", .folded = true};
-  add_fact_tables(section, "Settings and weights", settings);
-  add_fact_tables(section, "Code, libraries and hardware", provenance);
-  return section;
-}
-
-std::vector<std::string> distinct_facts(const Rows& rows, const std::string& key) {
-  std::vector<std::string> values;
-  for (const Row* row : rows) {
-    for (const Trial& trial : row->trials) {
-      if (trial.provenance.contains(key)) add_once(values, trial.provenance.at(key));
-    }
-  }
-  return values;
 }
 
 }  // namespace ballast::report

@@ -44,7 +44,6 @@ std::string cached_digest(const std::filesystem::path& path) {
   const bool settled = std::time(nullptr) > status.st_ctim.tv_sec + 1;
   digest = sha256_of_file(path);
   try {
-    std::filesystem::create_directories(note.parent_path());
     if (settled) write_file(note, digest);
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
     // A compute node may not write to the home folder.

@@ -1,15 +1,13 @@
 #include "harness/run/display.h"
 
-#include <ATen/ops/full.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 
-#include "formats/crop.h"
-#include "formats/png.h"
 #include "harness/common/escape.h"
 #include "harness/common/metric_facts.h"
+#include "harness/common/protocol.h"
 
 namespace ballast {
 namespace {
@@ -69,19 +67,6 @@ std::string format_estimate(const std::string& metric, const Json& estimate) {
   return number("value") + (bounded ? fmt::format(" [{}, {}]", number("low"), number("high")) : "");
 }
 
-std::string describe_protocol(const Json& record) {
-  const auto text = [&](const char* key) { return record.at(key).get<std::string>(); };
-  return fmt::format("{} samples against {} ({} images); extractor {}, protocol {}; 95% intervals",
-                     record.at("samples").get<int64_t>(),
-                     std::filesystem::path(text("reference")).filename().string(),
-                     record.at("reference_images").get<int64_t>(), text("extractor"), text("protocol"));
-}
-
-std::string protocol_key(const Json& record) {
-  return to_text({record.at("samples"), record.at("reference_sha256"), record.at("extractor_sha256"),
-                  record.at("protocol")});
-}
-
 std::string format_tables(const Json& records) {
   std::map<std::string, size_t> positions;
   std::vector<std::vector<Json>> groups;
@@ -98,29 +83,6 @@ std::string format_tables(const Json& records) {
   std::ranges::transform(groups, std::back_inserter(tables), format_table);
   if (!not_run.empty()) tables.push_back(not_run);
   return fmt::format("{}", fmt::join(tables, "\n"));
-}
-
-void write_grid(const std::filesystem::path& path, ImageSource& images, bool whole) {
-  constexpr int64_t kAcross = 10, kGap = 2, kLargestSide = 256;
-  if (images.size() == 0) return;
-  const auto first = images.read(0, 1)[0];
-  const int64_t side = std::min({first.size(1), first.size(2), whole ? first.size(1) : kLargestSide}),
-                pitch = side + kGap;
-  const int64_t count = whole ? images.size() : std::min(images.size(), kAcross * (side > 64 ? 4 : 10));
-  const auto grid =
-      at::full({(count + kAcross - 1) / kAcross * pitch - kGap, std::min(count, kAcross) * pitch - kGap, 3},
-               255, at::kByte);
-  int64_t cell = 0;
-  for (const auto& run : images.read(0, count)) {
-    for (const auto& image : run.unbind()) {
-      grid.narrow(0, cell / kAcross * pitch, side)
-          .narrow(1, cell % kAcross * pitch, side)
-          .copy_(center_crop(image, side));
-      ++cell;
-    }
-  }
-  std::filesystem::create_directories(path.parent_path());
-  write_png(path, grid);
 }
 
 void print(const std::string& text) {

@@ -4,7 +4,7 @@
 
 #include "cluster/stop.h"
 #include "harness/run/activations.h"
-#include "harness/run/display.h"
+#include "harness/run/grid.h"
 #include "harness/run/measures.h"
 #include "harness/run/sweep.h"
 #include "harness/run/trace.h"

@@ -106,7 +106,6 @@ Hdf5File::~Hdf5File() {
 }
 
 void Hdf5File::create(const std::filesystem::path& path, const std::function<void(Hdf5File&)>& fill) {
-  std::filesystem::create_directories(path.parent_path());
   write_atomically(path, [&](const std::filesystem::path& unfinished) {
     Hdf5File created(std::make_unique<Open>(path, true));
     Open& open = *created.open_;

@@ -28,7 +28,6 @@ Json read_versioned(const fs::path& path) {
 void write_versioned(const fs::path& path, const Json& contents) {
   Json json{{"format_version", kStoreFormat}};
   json.update(contents);
-  fs::create_directories(path.parent_path());
   write_json(path, json);
 }
 

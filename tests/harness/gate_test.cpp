@@ -8,6 +8,7 @@
 
 #include "formats/digest.h"
 #include "harness/experiment/experiment.h"
+#include "harness/gate/baseline_file.h"
 #include "harness/gate/findings.h"
 #include "harness/gate/shifts.h"
 #include "harness/run/image_set.h"
@@ -350,6 +351,25 @@ TEST_F(Gate, ExitsByItsVerdict) {
   EXPECT_THAT(ballast({"compare", "old", "new"}),
               AllOf(Fails(2, "protocol exact -> adm"), Fails(2, "reference_sha256")));
   EXPECT_THAT(ballast({"compare", "old", "new", "--only", "row"}), Fails(2, "did you mean 'raw'"));
+}
+
+TEST_F(Gate, FiguresOfAnotherJudgeAreNotCompared) {
+  const auto judge_by = [&](const std::string& digest) {
+    edit_new([&](Json& rows) { rows[0]["measures"]["judge"]["sha256"] = digest; });
+  };
+  judge_by("first");
+  EXPECT_THAT(ballast({"compare", "old", "new"}), Fails(2, "measures"));
+  EXPECT_THAT(ballast({"report", "new"}).out, HasSubstr("not comparable"));
+  json({"compare", "base.json", "new", "--accept"});
+  EXPECT_THAT(ballast({"compare", "base.json", "new"}), Exits(0));
+  judge_by("second");
+  EXPECT_THAT(ballast({"compare", "base.json", "new"}), Fails(2, "measures.judge.sha256 first -> second"));
+
+  // A baseline need not say what judged it.
+  Json baseline = read_json(folder / "base.json");
+  baseline["rows"][0].erase("measures");
+  write_json(folder / "base.json", baseline);
+  EXPECT_THAT(ballast({"compare", "base.json", "new"}), Exits(0));
 }
 
 TEST_F(Gate, ABaselineMovesOnlyWhenAccepted) {

@@ -1,0 +1,22 @@
+// What the figures of a scored record rest on.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "harness/common/json.h"
+
+namespace ballast {
+
+/// The parts of a protocol that only some rows have.
+inline constexpr std::array kOptionalProtocolKeys{"extractor_input", "measures"};
+
+/// The parts that must agree for figures to be comparable.
+Json protocol_of(const Json& record);
+
+/// Equal for records whose figures can be compared.
+std::string protocol_key(const Json& record);
+
+std::string describe_protocol(const Json& record);
+
+}  // namespace ballast
