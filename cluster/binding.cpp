@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <set>
 
 #include "cluster/gpu.h"
@@ -60,7 +61,21 @@ int usable_cores() {
   return CPU_COUNT(&cores);
 }
 
-int64_t host_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+int64_t usable_memory(const std::filesystem::path& root) {
+  int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string number, controller, group;
+       getline(groups, number, ':') && getline(groups, controller, ':') && getline(groups, group);) {
+    // Version 2 names no controller. Slurm limits a group above the process's own.
+    const char* file = controller.empty() ? "memory.max" : "memory.limit_in_bytes";
+    auto folder = root / "sys/fs/cgroup" / controller;
+    for (const auto& part : std::filesystem::path("." + group)) {
+      if (int64_t limit = 0; std::ifstream((folder /= part) / file) >> limit)
+        memory = std::min(memory, limit);
+    }
+  }
+  return memory;
+}
 
 int usable_gpus(DeviceChoice choice) {
   const int gpus = choice == DeviceChoice::kCpu ? 0 : visible_gpus();
@@ -78,7 +93,6 @@ int usable_gpus(DeviceChoice choice) {
 Binding bind_rank(World& world, DeviceChoice choice) {
   Binding binding{.name = "CPU with " + at::get_cpu_capability(), .threads = threads_for_rank(world)};
   at::set_num_threads(binding.threads);
-  keep_freed_memory();
   // Under --gpus-per-task each rank sees one device, numbered 0.
   const int gpus = usable_gpus(choice);
   if (gpus > 0) {
@@ -87,6 +101,8 @@ Binding bind_rank(World& world, DeviceChoice choice) {
     binding.name = gpu.name;
     binding.uuid = gpu.uuid;
     binding.memory = gpu.memory;
+  } else {
+    keep_freed_memory();
   }
   const auto uuids = world.from_all(binding.uuid);
   if (binding.uuid.empty() && std::ranges::count(uuids, "") < world.size()) {

@@ -3,6 +3,7 @@
 #include <c10/core/Device.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -35,7 +36,7 @@ Binding bind_rank(World& world, DeviceChoice choice);
 std::optional<int> threads_asked_for();
 /// Those that this process may run on.
 int usable_cores();
-/// In bytes.
-int64_t host_memory();
+/// In bytes: the host's, or the limit of a container or a Slurm job.
+int64_t usable_memory(const std::filesystem::path& root = "/");
 
 }  // namespace ballast

@@ -8,6 +8,7 @@
 #include "harness/run/checkups.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
+#include "networks/weights.h"
 
 namespace ballast {
 namespace {
@@ -23,6 +24,7 @@ std::vector<Twins> twins_of(const std::vector<RowSettings>& rows, const std::vec
   for (const auto& typed : precisions) {
     const auto precision = value_of(typed, kPrecisions);
     const std::string& name = name_of(precision, kPrecisions);
+    if (!is_supported({device, precision})) throw InputError("{} needs a GPU from Hopper on", name);
     for (const auto& row : rows) {
       if (precision == at::ScalarType::Undefined || precision == precision_on(device, row)) {
         throw InputError(
@@ -53,6 +55,18 @@ std::string describe_step_errors(const Json& errors) {
   return format_columns(lines) + "\n";
 }
 
+/// A CPU only imitates a GPU's rounding, so its samples say nothing certain about a GPU's, or the reverse.
+void require_sampled_here(const Json& records, const Job& job) {
+  for (const Json& record : records) {
+    for (const Json& origin : record.value("sampled_by", Json::array())) {
+      const std::string device = origin.at("device");
+      if (device.starts_with("CPU") == job.device().is_cpu()) continue;
+      throw InputError("row {} has samples from a {}; pass --fresh, or another --out",
+                       record.at("name").get<std::string>(), device);
+    }
+  }
+}
+
 Comparison compare_twins(const std::vector<Twins>& twins, const Store& store, const Rule& rule) {
   std::map<std::string, Snapshot> stored;
   for (auto& row : read_side(store.root()).rows) stored[row.name()] = row;
@@ -65,8 +79,12 @@ Comparison compare_twins(const std::vector<Twins>& twins, const Store& store, co
 }
 
 void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& options, const Rule& rule) {
+  // A mistaken --precision is refused before hours of tuning.
+  twins_of(opened.runnable(), options.precisions, job.device());
   opened.tune_first();
   auto rows = opened.runnable();
+  // With `auto`, a row could take up its twin's samples, and be compared with itself.
+  for (auto& row : rows) row.precision = precision_on(job.device(), row);
   const auto twins = twins_of(rows, options.precisions, job.device());
   Json errors = Json::object();
   job.world.from_leader([&] {
@@ -75,7 +93,7 @@ void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& option
     return "";
   });
   for (const auto& pair : twins) rows.push_back(pair.other);
-  opened.runner.complete(rows, opened.store, options.run.resume);
+  require_sampled_here(opened.runner.complete(rows, opened.store, options.run.resume), job);
   if (!job.world.leads()) return;
 
   const Comparison comparison = compare_twins(twins, opened.store, rule);
@@ -92,6 +110,9 @@ int equivalence_command(EquivalenceOptions options) {
   // The size of the paper's smaller effects. A tolerance that the user gives comes later, and wins.
   options.rule.tolerances.insert(options.rule.tolerances.begin(), "2%");
   const Rule rule(options.rule);
+  // Not the experiment's own run, whose reports and gates would gain the twins.
+  if (options.run.out.empty())
+    options.run.out = options.run.out_for(load_experiment(options.run.experiment)) += "-equivalence";
   return with_opened(options.run,
                      [&](Job& job, Opened& opened) { test_equivalence(job, opened, options, rule); });
 }

@@ -83,7 +83,8 @@ int with_opened(const RunOptions& options, const std::function<void(Job&, Opened
   if (options.time_limit > 0) stop_after(options.time_limit);
   JobOptions placed = options.job;
   if (placed.ranks == 0 && launched_ranks() == 0 && usable_gpus(placed.device) == 0 && !threads_asked_for())
-    placed.ranks = default_cpu_ranks(load_experiment(options.experiment).rows, usable_cores(), host_memory());
+    placed.ranks =
+        default_cpu_ranks(load_experiment(options.experiment).rows, usable_cores(), usable_memory());
   return run_job(
       placed, [&] { require_present(load_experiment(options.experiment).inputs()); },
       [&](Job& job) {

@@ -73,6 +73,7 @@ void add_equivalence(CommandLine& line) {
       "equivalence", "Test whether a precision changes results: exit 0 if not, 3 if it does, 4 if undecided",
       "imagenet256 --only filter --precision fp8", equivalence_command);
   add_sweep(command, options.run);
+  command.get_option("--out")->description("The run's folder (default: runs/EXPERIMENT-equivalence)");
   command.add_option("--precision", options.precisions, "To set against each row's own, with commas between")
       ->required()
       ->delimiter(',')

@@ -86,25 +86,15 @@ double estimated_gpu_seconds(const RowSettings& row) {
 }
 
 int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory) {
-  // In a large step, threads hardly wait, and share one copy of the weights. A small job is over before ranks
-  // pay.
-  constexpr double kLargeStep = 1e11, kSmallJob = 2e12;
+  // In a large step, threads hardly wait, and share one copy of the weights.
+  constexpr double kLargePass = 5e9;
   constexpr int64_t kMostRanks = 16, kMemoryPerRank = int64_t{4} << 30;
-  double work = 0;
-  int64_t units = 0;
   for (const auto& row : rows) {
-    if (!row.not_run.empty()) continue;
-    const int64_t batch = row.batch > 0 ? row.batch : default_batch(row, {}, at::kFloat);
-    const double flops = estimated_flops(row);
-    if (flops * static_cast<double>(batch) > kLargeStep * static_cast<double>(row.process.schedule.size()))
-      return 1;
-    work += flops * static_cast<double>(row.samples);
-    units += row.samples / batch;
+    if (row.not_run.empty() && forward_flops(row.denoiser, row.image_shape[1]) > kLargePass) return 1;
   }
-  // A few units for each, and the same number of threads.
-  auto ranks = static_cast<int>(std::min({int64_t{cores}, kMostRanks, memory / kMemoryPerRank, units / 4}));
-  while (ranks > 1 && cores % ranks != 0) --ranks;
-  return work < kSmallJob ? 1 : std::max(ranks, 1);
+  auto ranks = static_cast<int>(std::clamp<int64_t>(std::min(kMostRanks, memory / kMemoryPerRank), 1, cores));
+  while (cores % ranks != 0) --ranks;
+  return ranks;
 }
 
 int64_t bytes_per_sample(const RowSettings& row) {

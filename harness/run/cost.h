@@ -14,7 +14,8 @@ int64_t default_batch(const RowSettings& row, const Binding& binding, at::Scalar
 /// The row's own, or else the device's.
 at::ScalarType precision_on(at::Device device, const RowSettings& row);
 
-/// How many ranks share a host's cores best. `memory` is in bytes.
+/// How many ranks share a host's cores best, with the same number of threads each. `memory` is in bytes. The
+/// size of the job has no say, since threads change the rounding and a longer run must extend a shorter one.
 int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory);
 
 /// Of one sample's convolutions and products.

@@ -87,7 +87,7 @@ at::Tensor TrainingObjective::operator()(const Weights& weights, const Examples&
   const AdmConfig& config = recipe_.network.config;
   const auto x = examples.noise.defined() ? diffusion_.diffuse(examples) : examples.images;
   const auto timesteps = examples.timesteps.to(at::kFloat);
-  // An unfrozen network only refers to its weights, so it costs little to make one for each pass.
+  // A network arranges its filters when it is made, so one is made for each pass, from the newest weights.
   const Dropout dropout = make_dropout(recipe_.dropout, examples.dropout_seeds, x.device());
   if (!recipe_.is_denoiser())
     return classification_terms(Classifier(config, weights, dropout)(x, timesteps).logits, examples.labels);

@@ -191,7 +191,8 @@ TEST_F(Experiments, SmallNetworksGetARankForEachCore) {
   EXPECT_EQ(ranks("fashion", {}, 2, kMemory), 2);
   EXPECT_EQ(ranks("fashion", {}, 24, kMemory), 12);
   EXPECT_EQ(ranks("fashion", {}, 8, int64_t{8} << 30), 2);
-  EXPECT_EQ(ranks("fashion", {"steps=2", "samples=16"}, 8, kMemory), 1);
+  EXPECT_EQ(ranks("fashion", {"steps=2", "samples=16"}, 8, kMemory), 8);
+  EXPECT_EQ(ranks("fashion", {}, 8, int64_t{1} << 30), 1);
   EXPECT_EQ(ranks("imagenet64", {}, 8, kMemory), 1);
 }
 

@@ -50,11 +50,12 @@ TEST(Schema, HasEveryKeyAndNoOther) {
   // These are read before a row is, or hold names of the user's.
   Names known{"inputs",        "paired",       "published",    "rule.parameters",
               "tune.at_least", "tune.at_most", "tune.minimise"};
-  for (const auto& overrides : std::vector<std::vector<std::string>>{
-           {"decoder=sd_vae_ema", "guide.preset=inpainting"},
-           {"denoiser=dit256", "guide=style"},
-           {"decoder.script=a", "guide.script=a", "judge.script=a", "extractor.script=a", "rule=a"},
-           {}}) {
+  for (const auto& overrides :
+       std::vector<std::vector<std::string>>{{"decoder=sd_vae_ema", "guide.preset=inpainting"},
+                                             {"denoiser=dit256", "guide=style"},
+                                             {"decoder.script=a", "decoder.image_size=28", "guide.script=a",
+                                              "judge.script=a", "extractor.script=a", "rule=a"},
+                                             {}}) {
     Settings settings = settings_with(overrides);
     message_of<InputError>([&] { read_row("row", settings, "file"); });
     known.insert(settings.known().begin(), settings.known().end());
