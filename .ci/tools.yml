@@ -2,6 +2,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - check-jsonschema
   - clang=22
   - clang-tools=22
   - h5py

@@ -71,8 +71,11 @@ def time_runs(bench: Bench) -> None:
     bench.ballast("score fashion --reference fashion --extractor fashion", "(fills the cache)")
     step = json.loads(bench.ballast("bench fashion --json")[1])["ms_per_sample_step"]
     for count, ranks in ((96, "--ranks=1"), (960, "--ranks=1"), (960, "")):
-        seconds, _ = bench.ballast(f"run fashion samples={count} steps=20 --only filter --fresh --out long {ranks}")
-        print(f"{'':12}{count * 20 * step / 1e3 / seconds:.0%} of the bare step's rate, with start-up and scoring")
+        seconds, _ = bench.ballast(
+            f"run fashion samples={count} steps=20 --only filter --fresh --out long {ranks}"
+        )
+        share = count * 20 * step / 1e3 / seconds
+        print(f"{'':12}{share:.0%} of the bare step's rate, with start-up and scoring")
     for words in ("export long -o long.npz", "export long -o long_pngs", "sample fashion --only filter"):
         bench.ballast(words)
 
@@ -84,7 +87,12 @@ def time_many_rows(bench: Bench) -> None:
             f"extends: fashion\nsamples: 16\nsteps: 2\nmethods:\n  f: {{filter: both, scale: [{scales}]}}\n"
         )
         run = f"runs/rows{count}"
-        for words in (f"run rows{count}.yaml", f"run rows{count}.yaml", f"status {run}", f"compare {run} {run}"):
+        for words in (
+            f"run rows{count}.yaml",
+            f"run rows{count}.yaml",
+            f"status {run}",
+            f"compare {run} {run}",
+        ):
             bench.ballast(words)
         for ending in ("tex", "html"):
             bench.ballast(f"report {run} -o report.{ending}")

@@ -43,7 +43,7 @@ def time_ballast(program: str, case: Case, batch: int, precision: str, quick: bo
             peer_step.save_script(case, Path(folder, "guide.pt"))
             words += [f"guide.script={folder}/guide.pt", "guide.classes=10"]
         done = subprocess.run([program, "bench", *words, "--json"], check=True, stdout=subprocess.PIPE)
-    return json.loads(done.stdout)
+    return dict(json.loads(done.stdout))
 
 
 def compare(name: str, args: argparse.Namespace, ceiling: float) -> None:

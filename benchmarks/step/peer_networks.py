@@ -81,7 +81,8 @@ class StyleLoss(torch.nn.Module):
         widths = [[3, 64, 64], [64, 128, 128], [128, *[256] * 4], [256, *[512] * 4], [512, 512]]
         self.stages = torch.nn.ModuleList(
             torch.nn.ModuleList(
-                torch.nn.Conv2d(a, b, 3, padding=1, padding_mode="reflect") for a, b in itertools.pairwise(stage)
+                torch.nn.Conv2d(a, b, 3, padding=1, padding_mode="reflect")
+                for a, b in itertools.pairwise(stage)
             )
             for stage in widths
         )

@@ -99,7 +99,7 @@ def count_flops(case: Case) -> int:
     step = make_step(case, "tuned", 1, "meta")
     with FlopCounterMode(display=False) as counter:
         step()
-    return counter.get_total_flops()
+    return int(counter.get_total_flops())
 
 
 def measure_ceiling() -> float:
@@ -112,7 +112,7 @@ def measure_ceiling() -> float:
     )
     return max(
         2 * side**3 / seconds_of(lambda: matrix @ matrix, 1),
-        2 * 9 * 256 * x.numel() / seconds_of(lambda: torch.conv2d(x, weight, padding=1)[0, :, 0, 0], 1),
+        2 * 9 * 256 * int(x.numel()) / seconds_of(lambda: torch.conv2d(x, weight, padding=1)[0, :, 0, 0], 1),
     )
 
 

@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")  # A fetched Ballast is built with this too.
 project(own_guide LANGUAGES CXX)
 
 # An installed Ballast if there is one, and otherwise the repository at -DBALLAST_URL=...
