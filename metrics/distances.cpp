@@ -3,10 +3,11 @@
 #include <ATen/ops/add.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty.h>
-#include <ATen/ops/mm.h>
 
 #include <algorithm>
 #include <vector>
+
+#include "networks/ops/product.h"
 
 namespace ballast::scoring {
 namespace {
@@ -48,7 +49,7 @@ class BlockMaker {
       return memory_[n].slice(0, 0, rows.count * columns.count).view({rows.count, -1});
     };
     auto products = matrix(0);
-    at::mm_out(products, rows.of(u_.*factors), columns.of(v_.*factors).t());
+    write_product(products, rows.of(u_.*factors), columns.of(v_.*factors).t());
     return {rows, columns, products, matrix(1), rows.of(u_.*norms), columns.of(v_.*norms)};
   }
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "metrics/statistics.h"
+#include "networks/ops/product.h"
 
 namespace ballast::scoring {
 namespace {
@@ -72,7 +73,7 @@ class RootLoss {
   static constexpr double kMargin = 5, kAlmostOne = 1 - 1e-6;
 
   [[nodiscard]] at::Tensor form(const at::Tensor& products) const {
-    return products.mm(damping_).to(at::kDouble);
+    return product(products, damping_).to(at::kDouble);
   }
 
   at::Tensor roots_, weights_, damping_;
@@ -117,13 +118,13 @@ Jackknife Frechet::jackknife(const at::Tensor& features, int64_t strata) const {
   for (const auto& part : features.split(kRowsAtOnce)) {
     const auto centred = part - mean;
     first.push_back(centred.add(shift, 2).mul_(centred).sum(1).to(at::kDouble) / (n - 1));
-    if (loss) first.back() -= 2 * loss->of_each(centred.mm(whitening));
+    if (loss) first.back() -= 2 * loss->of_each(product(centred, whitening));
   }
   result.first = at::cat(first).cpu();
 
   if (loss) {  // The mean's term and the trace have second differences that cancel.
     const PairProbe probe(features, strata);
-    const auto w = (probe.rows - mean).mm(whitening);
+    const auto w = product(probe.rows - mean, whitening);
     probe.complete(result, -2 * loss->of_pairs(w, probe.left, probe.right, 1 / (n - 1)));
   }
   return result;

@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/linear.h>
 #include <ATen/ops/silu.h>
 
 #include "networks/ops/attention.h"
@@ -18,7 +19,7 @@ Conditioning::Conditioning(const AdmConfig& config, const Weights& weights)
 }
 
 int64_t Conditioning::add_projection(const Weights& weights, int64_t columns) {
-  weights_.push_back(weights.take("weight", {columns, second_.bias.size(0)}));
+  weights_.push_back(weights.take("weight", {columns, second_.outputs()}));
   biases_.push_back(weights.take("bias", columns));
   return std::exchange(columns_, columns_ + columns);
 }

@@ -6,6 +6,7 @@
 #include <ATen/ops/linear.h>
 
 #include "networks/ops/launch.h"
+#include "networks/ops/product.h"
 #include "networks/ops/pullback.h"
 
 namespace ballast {
@@ -76,7 +77,7 @@ Features Convolution::finish_fused(const at::Tensor& raw, const Shortcut& shortc
       inputs.push_back(part.values);
       widths.push_back(pixels.size(1));
       if (learns) kept.push_back(pixels);
-      out.flatten(0, 2).addmm_(pixels, projection.narrow(1, first, widths.back()).t());
+      add_product(out.flatten(0, 2), pixels, projection.narrow(1, first, widths.back()).t());
       first += widths.back();
     }
   } else if (!shortcut.parts.empty()) {
@@ -96,7 +97,7 @@ Features Convolution::finish_fused(const at::Tensor& raw, const Shortcut& shortc
       Tensors columns;
       for (const auto& pixels : kept) columns.push_back(dy.flatten(0, 2).t().mm(pixels));
       result.push_back(learns ? at::cat(columns, 1) : at::Tensor());
-      for (const auto& part : dy.matmul(projection).split_with_sizes(widths, 3)) result.push_back(part);
+      for (const auto& part : product(dy, projection).split_with_sizes(widths, 3)) result.push_back(part);
     } else if (has_residual) {
       result.push_back(how == Resample::kNone ? dy
                                               : fill_from(adjoint_source(dy, how), dy.new_empty(last_shape)));

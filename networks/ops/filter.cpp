@@ -8,6 +8,7 @@
 
 #include "networks/ops/launch.h"
 #include "networks/ops/narrow.h"
+#include "networks/ops/product.h"
 #include "networks/ops/simd/kernels.h"
 #include "networks/ops/winograd.h"
 
@@ -48,9 +49,9 @@ at::Tensor enlarged(const at::Tensor& x, Resample how) {
 class Pointwise final : public Filter {
  public:
   Pointwise(const at::Tensor& weight, at::ScalarType dtype) : weight_(weight.flatten(1).to(dtype)) {}
-  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return x.matmul(weight_.t()); }
+  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return product(x, weight_.t()); }
   [[nodiscard]] at::Tensor adjoint(const at::Tensor& dy, at::IntArrayRef) const override {
-    return dy.matmul(weight_);
+    return product(dy, weight_);
   }
 
  private:
@@ -120,7 +121,7 @@ class Narrow final : public Filter {
  public:
   Narrow(const at::Tensor& weight, at::ScalarType precision)
       : forward_(narrow_convolution(weight, precision, precision)),
-        // Gradients need fp16's range, which this type has.
+        // Gradients need range more than digits, and E5M2 has fp16's exponent.
         backward_(narrow_convolution(mirrored(weight), precision,
                                      precision == at::kFloat8_e4m3fn ? at::kFloat8_e5m2 : precision)) {}
   [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return forward_(x); }

@@ -7,8 +7,11 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "networks/ops/attention.h"
 #include "networks/ops/convolution.h"
 #include "networks/ops/group_norm.h"
+#include "networks/ops/linear.h"
+#include "networks/ops/product.h"
 #include "networks/ops/pullback.h"
 #include "tests/support/support.h"
 
@@ -50,6 +53,41 @@ void compare(const Op& op, const std::vector<std::vector<int64_t>>& shapes) {
       const auto fused = evaluate(op, shapes, {device, dtype});
       for (size_t i = 0; i < plain.size(); ++i) RC_ASSERT(relative_error(fused[i], plain[i]) < allowed);
     }
+  }
+}
+
+TEST(FusedOps, ProductsTakeAnyStridesAndKeepRowsApart) {
+  EXPECT_TRUE(rc::check([] {
+    const auto size = [] { return between(0, 1) == 0 ? between(1, 3) : between(1, 600); };
+    const auto strided = [](const std::string& name, int64_t rows, int64_t columns) {
+      const int64_t step = between(1, 2), more = between(0, 3);
+      const bool turned = between(0, 1) == 1;
+      if (turned) std::swap(rows, columns);
+      const auto part = pattern(name, {rows, columns * step + more}).slice(1, more, {}, step);
+      return turned ? part.t() : part;
+    };
+    const int64_t rows = size(), depth = size(), columns = size();
+    const auto x = strided("x", rows, depth), matrix = strided("matrix", depth, columns);
+    const auto exact = x.to(at::kDouble).mm(matrix.to(at::kDouble)), out = product(x, matrix);
+    // What `depth` roundings can add up to.
+    const auto bound = x.abs().mm(matrix.abs()).mul(static_cast<double>(depth + 1) * 0x1p-24);
+    RC_ASSERT(out.sub(exact).abs().le(bound).all().item<bool>());
+    RC_ASSERT(product(x.narrow(0, rows - 1, 1), matrix).equal(out.narrow(0, rows - 1, 1)));
+
+    const auto wider = x.new_zeros({rows, columns + 2});
+    for (int twice = 0; twice < 2; ++twice) add_product(wider.narrow(1, 1, columns), x, matrix);
+    RC_ASSERT(wider.narrow(1, 1, columns).div(2).sub(exact).abs().le(bound.mul(2)).all().item<bool>());
+    RC_ASSERT(!wider.slice(1, 0, {}, columns + 1).any().item<bool>());
+  }));
+}
+
+TEST(FusedOps, LongAttentionMatchesThePlainForm) {
+  for (const auto order : {QkvOrder::kLegacy, QkvOrder::kNew}) {
+    const Op op = [&](const Weights& weights, std::vector<Features>& inputs) {
+      const Linear qkv(weights, {int64_t{3} * 2 * 40, 24}, weights.placement().dtype());
+      return attend(qkv(inputs[0].values), 2, order, 289, weights.placement().fused());
+    };
+    EXPECT_TRUE(rc::check([&] { compare(op, {{between(1, 3), 289, 24}}); }));
   }
 }
 

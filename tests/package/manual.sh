@@ -14,4 +14,4 @@ for page in README.md docs/tutorial.md; do
 done
 [[ $(tail -n 1 printed.txt) == "status 3" ]]
 grep -q 'filter/scale=1600' table.tex
-grep -q 'second moment' runs/ablation/report.md
+grep -q 'Second moment' runs/ablation/report.md

@@ -13,7 +13,10 @@ namespace ballast {
 namespace {
 
 void check(cudnnStatus_t status) {
-  TORCH_CHECK(status == CUDNN_STATUS_SUCCESS, "cuDNN: ", cudnnGetErrorString(status));
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  std::array<char, 512> cause{};
+  cudnnGetLastErrorString(cause.data(), cause.size());
+  TORCH_CHECK(false, "cuDNN's FP8 convolution failed with ", cudnnGetErrorString(status), ": ", cause.data());
 }
 
 /// One of cuDNN's objects. It keeps alive those that it refers to.

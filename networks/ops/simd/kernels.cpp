@@ -1,5 +1,6 @@
 #include "networks/ops/simd/kernels.h"
 
+#include "networks/ops/simd/pack.h"
 #include "networks/ops/simd/passes.h"
 #include "networks/ops/simd/winograd.h"
 
@@ -14,6 +15,7 @@ extern const VectorKernels kKernels{kLanes,
                                     winograd,
                                     transform_kernels,
                                     transform_tile<Input>,
-                                    transform_tile<OutputGradient>};
+                                    transform_tile<OutputGradient>,
+                                    pack};
 
 }  // namespace ballast::CPU_CAPABILITY

@@ -37,6 +37,12 @@ struct WinogradJob {
   }
 };
 
+/// Part of a matrix. One of its two strides is 1.
+struct StridedBlock {
+  const float* values;
+  int64_t rows, columns, down, across;
+};
+
 /// A pass does one chunk of one sample.
 struct VectorKernels {
   int lanes;
@@ -52,6 +58,8 @@ struct VectorKernels {
   /// Each writes one tile of `x` as 36 points, `plane` apart: as an input, or as an output's gradient.
   void (*transform_input)(const WinogradJob&, int64_t tile, float* points, int64_t plane);
   void (*transform_gradient)(const WinogradJob&, int64_t tile, float* points, int64_t plane);
+  /// Copies it, row after row.
+  void (*pack)(const StridedBlock&, float* dense);
 };
 
 /// Those of the widest instruction set that ATen finds on this processor.
