@@ -77,6 +77,14 @@ int64_t usable_memory(const std::filesystem::path& root) {
   return memory;
 }
 
+int even_ranks(int64_t most, int cores, int64_t memory) {
+  constexpr int64_t kMostRanks = 16, kMemoryPerRank = int64_t{4} << 30;
+  auto ranks =
+      static_cast<int>(std::clamp<int64_t>(std::min({most, kMostRanks, memory / kMemoryPerRank}), 1, cores));
+  while (cores % ranks != 0) --ranks;
+  return ranks;
+}
+
 int usable_gpus(DeviceChoice choice) {
   const int gpus = choice == DeviceChoice::kCpu ? 0 : visible_gpus();
   if (gpus == 0 &&

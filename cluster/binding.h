@@ -38,5 +38,7 @@ std::optional<int> threads_asked_for();
 int usable_cores();
 /// In bytes: the host's, or the limit of a container or a Slurm job.
 int64_t usable_memory(const std::filesystem::path& root = "/");
+/// As many ranks as suit these cores and bytes, with the same number of threads each.
+int even_ranks(int64_t most, int cores, int64_t memory);
 
 }  // namespace ballast

@@ -2,11 +2,10 @@
 
 Their `guided_diffusion` package and benchmarks/step must be on PYTHONPATH. Both sides make whole float32
 steps on the CPU, with AdamW, clipping and an average. Ballast's time includes reading images and drawing
-noise, while PyTorch is handed tensors. Times are CPU time, which a busy machine disturbs little.
+noise, while PyTorch is handed tensors. Each side spreads over the cores as it does by default.
 """
 
 import argparse
-import resource
 import subprocess
 import tempfile
 import time
@@ -26,12 +25,11 @@ def time_ballast(program: str, recipe: str, batch: int, steps: int, out: Path) -
 
     def run(count: int) -> float:
         command = [program, "train", f"train/{recipe}", f"data={DATA}", f"batch={batch}", f"steps={count}"]
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        start = time.perf_counter()
         subprocess.run(
             [*command, "--device=cpu", f"--out={out / str(count)}"], check=True, capture_output=True
         )
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        return time.perf_counter() - start
 
     return (run(WARM_UP + steps) - run(WARM_UP)) / steps
 
@@ -55,20 +53,20 @@ def time_pytorch(recipe: str, weights: Path, batch: int, microbatch: int, steps:
 
     starts = []
     for _ in range(WARM_UP + steps):
-        starts.append(time.process_time())
+        starts.append(time.perf_counter())
         optimizer.zero_grad()
         for _ in range(batch // microbatch):
             backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1)
         optimizer.step()
         torch._foreach_lerp_(average, [parameter.detach() for parameter in parameters], 0.005)
-    return (time.process_time() - starts[WARM_UP]) / steps
+    return (time.perf_counter() - starts[WARM_UP]) / steps
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=64, choices=[64, 128, 256])
-    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--steps", type=int, default=25)
     parser.add_argument("--ballast", default="build/bin/ballast")
     args = parser.parse_args()
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "cluster/launch.h"
 #include "cluster/stop.h"
 #include "harness/run/cost.h"
 #include "harness/tune/tuner.h"
@@ -81,12 +80,16 @@ std::map<std::string, Json> records_by_name(const Store& store) {
 int with_opened(const RunOptions& options, const std::function<void(Job&, Opened&)>& work) {
   catch_stop_signals();
   if (options.time_limit > 0) stop_after(options.time_limit);
-  JobOptions placed = options.job;
-  if (placed.ranks == 0 && launched_ranks() == 0 && usable_gpus(placed.device) == 0 && !threads_asked_for())
-    placed.ranks =
-        default_cpu_ranks(load_experiment(options.experiment).rows, usable_cores(), usable_memory());
+  // The job's size has no say: threads change the rounding, and a longer run must extend a shorter one.
+  const auto most_ranks = [&] {
+    const auto suits_ranks = [](const RowSettings& row) {
+      return !row.not_run.empty() || is_small(row.denoiser, row.image_shape[1]);
+    };
+    return std::ranges::all_of(load_experiment(options.experiment).rows, suits_ranks) ? usable_cores() : 1;
+  };
   return run_job(
-      placed, [&] { require_present(load_experiment(options.experiment).inputs()); },
+      spread_over_cores(options.job, most_ranks),
+      [&] { require_present(load_experiment(options.experiment).inputs()); },
       [&](Job& job) {
         Opened opened(job, options);
         work(job, opened);

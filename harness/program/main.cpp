@@ -231,6 +231,8 @@ int main(int argc, char** argv) try {
   // A file-size quota then fails a write, with a message, instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   using namespace ballast;
+  // A job script that copies an unset variable leaves it empty, on which LLVM's OpenMP aborts.
+  if (!threads_asked_for()) unsetenv("OMP_NUM_THREADS");
   CommandLine line({argv + 1, argv + argc});
   for (const auto add : {add_run, add_tune, add_sample, add_score, add_export, add_status, add_submit,
                          add_report_commands, add_gate_commands, add_equivalence, add_training_commands,

@@ -85,17 +85,7 @@ double estimated_gpu_seconds(const RowSettings& row) {
   return estimated_flops(row) / kSustainedFlops;
 }
 
-int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory) {
-  // In a large step, threads hardly wait, and share one copy of the weights.
-  constexpr double kLargePass = 5e9;
-  constexpr int64_t kMostRanks = 16, kMemoryPerRank = int64_t{4} << 30;
-  for (const auto& row : rows) {
-    if (row.not_run.empty() && forward_flops(row.denoiser, row.image_shape[1]) > kLargePass) return 1;
-  }
-  auto ranks = static_cast<int>(std::clamp<int64_t>(std::min(kMostRanks, memory / kMemoryPerRank), 1, cores));
-  while (cores % ranks != 0) --ranks;
-  return ranks;
-}
+bool is_small(const NetworkSettings& network, int64_t side) { return forward_flops(network, side) < 5e9; }
 
 int64_t bytes_per_sample(const RowSettings& row) {
   const std::string& extractor = row.scoring.extractor.kind;

@@ -14,15 +14,14 @@ int64_t default_batch(const RowSettings& row, const Binding& binding, at::Scalar
 /// The row's own, or else the device's.
 at::ScalarType precision_on(at::Device device, const RowSettings& row);
 
-/// How many ranks share a host's cores best, with the same number of threads each. `memory` is in bytes. The
-/// size of the job has no say, since threads change the rounding and a longer run must extend a shorter one.
-int default_cpu_ranks(const std::vector<RowSettings>& rows, int cores, int64_t memory);
-
 /// Of one sample's convolutions and products.
 double estimated_flops(const RowSettings& row);
 
 /// Seconds of an H100 for one sample in fp16, to within a half for ADM's networks.
 double estimated_gpu_seconds(const RowSettings& row);
+
+/// Whether threads would mostly wait for each other in it, so that a rank for each core is faster.
+bool is_small(const NetworkSettings& network, int64_t side);
 
 /// In the store, with the activations.
 int64_t bytes_per_sample(const RowSettings& row);

@@ -49,6 +49,12 @@ Outcome outcome_of(const std::exception& error) {
   return {kFailed, from_torch ? from_torch->what_without_backtrace() : error.what()};
 }
 
+JobOptions spread_over_cores(JobOptions options, const std::function<int64_t()>& most) {
+  if (options.ranks == 0 && launched_ranks() == 0 && usable_gpus(options.device) == 0 && !threads_asked_for())
+    options.ranks = even_ranks(most(), usable_cores(), usable_memory());
+  return options;
+}
+
 Job::Job(World& ranks, const JobOptions& options)
     : world(ranks), binding(bind_rank(ranks, options.device)), collectives(ranks, binding, options.gather) {
   configure_arithmetic(false);

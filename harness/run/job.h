@@ -34,6 +34,10 @@ struct JobOptions {
   std::vector<std::string> arguments;  ///< Of this program, for starting it again as ranks.
 };
 
+/// Where there is no GPU, and the user has named neither ranks nor threads, asks for a rank on each core, up
+/// to `most()`.
+JobOptions spread_over_cores(JobOptions options, const std::function<int64_t()>& most);
+
 /// One rank's means of working with the others.
 class Job {
  public:

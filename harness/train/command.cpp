@@ -12,6 +12,7 @@
 #include "formats/error.h"
 #include "harness/common/ticker.h"
 #include "harness/experiment/names.h"
+#include "harness/run/cost.h"
 #include "harness/run/display.h"
 #include "harness/run/progress.h"
 #include "harness/store/owner.h"
@@ -173,7 +174,14 @@ int train_command(const TrainOptions& options) {
   if (options.dry_run) return dry_run(options);
   catch_stop_signals();
   if (options.time_limit > 0) stop_after(options.time_limit);
-  return run_job(options.job, [&] { load_complete_recipe(options); }, [&](Job& job) { run(job, options); });
+  const auto most_ranks = [&] {
+    const Recipe recipe = load_complete_recipe(options);
+    const bool small = is_small(recipe.network, recipe.network.config.image_size);
+    return small ? recipe.batch / choose_microbatch(recipe, at::kCPU, 1) : 1;
+  };
+  return run_job(
+      spread_over_cores(options.job, most_ranks), [&] { load_complete_recipe(options); },
+      [&](Job& job) { run(job, options); });
 }
 
 }  // namespace ballast

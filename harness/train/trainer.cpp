@@ -26,26 +26,26 @@ bool ignores_rank_count(const Recipe& recipe, at::Device device) {
   return device.is_cpu() || recipe.deterministic;
 }
 
-int64_t choose_microbatch(const Recipe& recipe, const Job& job) {
+}  // namespace
+
+int64_t choose_microbatch(const Recipe& recipe, at::Device device, int ranks) {
   if (recipe.microbatch > 0) return std::min(recipe.microbatch, recipe.batch);
   const auto share = [&](int64_t parts) { return (recipe.batch + parts - 1) / parts; };
-  if (!ignores_rank_count(recipe, job.device())) return share(job.world.size());
+  if (!ignores_rank_count(recipe, device)) return share(ranks);
   // Enough parts for a few ranks, and on a CPU, maps that stay in the cache.
   constexpr int64_t kFewestParts = 4, kCpuPixels = 1 << 14;
   const int64_t side = recipe.network.config.image_size;
   const auto cached =
       static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(kCpuPixels / (side * side), 1)));
-  return job.device().is_cpu() ? std::min(share(kFewestParts), cached) : share(kFewestParts);
+  return device.is_cpu() ? std::min(share(kFewestParts), cached) : share(kFewestParts);
 }
-
-}  // namespace
 
 Trainer::Trainer(Job& job, const Recipe& recipe, const Dataset& data)
     : job_(job),
       recipe_(recipe),
       objective_(recipe, job.device()),
       optimizer_(recipe.optimizer, recipe.layout(), job.device()),
-      microbatch_(choose_microbatch(recipe, job)),
+      microbatch_(choose_microbatch(recipe, job.device(), job.world.size())),
       positions_(job.part_of(recipe.batch, microbatch_)),
       log_scale_(recipe.is_denoiser() ? kDenoiserLogScale : kClassifierLogScale),
       history_(at::empty({0, std::ssize(columns())})),

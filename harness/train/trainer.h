@@ -14,6 +14,8 @@
 
 namespace ballast {
 
+int64_t choose_microbatch(const Recipe& recipe, at::Device device, int ranks);
+
 /// One rank's part in data-parallel training. Every rank holds the same state and makes the same update.
 class Trainer {
  public:

@@ -28,15 +28,15 @@ void for_each_head(const at::Tensor& q, const Work& work) {
 at::Tensor attend_in_blocks(const Tensors& inputs) {
   const double scale = 1 / std::sqrt(inputs[0].size(3));
   const auto q = inputs[0].detach().mul(scale), k = inputs[1].detach(), v = inputs[2].detach();
-  const auto out = q.new_zeros({q.size(0), q.size(2), q.size(1), q.size(3)}).transpose(1, 2);
+  const auto out = q.new_empty({q.size(0), q.size(2), q.size(1), q.size(3)}).transpose(1, 2);
   for_each_head(q, [&](const auto& head) {
     const auto queries = head(q).split(kQueries), outs = head(out).split(kQueries);
     const auto keys = head(k).t(), values = head(v);
     for (size_t i = 0; i < queries.size(); ++i)
-      add_product(outs[i], product(queries[i], keys).softmax(1), values);
+      write_product(outs[i], product(queries[i], keys).softmax(1), values);
   });
   return with_pullback(inputs, {out}, [=](const Tensors& dy) {
-    const auto dq = q.new_zeros(q.sizes()), dk = k.new_zeros(k.mT().sizes()),
+    const auto dq = q.new_empty(q.sizes()), dk = k.new_zeros(k.mT().sizes()),
                dv = v.new_zeros(v.mT().sizes());
     for_each_head(q, [&](const auto& head) {
       const auto queries = head(q).split(kQueries), douts = head(dy[0]).split(kQueries),
@@ -46,7 +46,7 @@ at::Tensor attend_in_blocks(const Tensors& inputs) {
         const auto weights = product(queries[i], keys.t()).softmax(1);
         const auto dscores =
             at::_softmax_backward_data(product(douts[i], values.t()), weights, 1, at::kFloat);
-        add_product(dqs[i], dscores, keys);
+        write_product(dqs[i], dscores, keys);
         add_product(head(dk), queries[i].t(), dscores);
         add_product(head(dv), douts[i].t(), weights);
       }

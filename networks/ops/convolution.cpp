@@ -95,7 +95,7 @@ Features Convolution::finish_fused(const at::Tensor& raw, const Shortcut& shortc
     Tensors result{dy, learns ? dy.sum({0, 1, 2}) : at::Tensor()};
     if (projection.defined()) {
       Tensors columns;
-      for (const auto& pixels : kept) columns.push_back(dy.flatten(0, 2).t().mm(pixels));
+      for (const auto& pixels : kept) columns.push_back(product(dy.flatten(0, 2).t(), pixels));
       result.push_back(learns ? at::cat(columns, 1) : at::Tensor());
       for (const auto& part : product(dy, projection).split_with_sizes(widths, 3)) result.push_back(part);
     } else if (has_residual) {

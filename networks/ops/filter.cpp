@@ -176,7 +176,7 @@ std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample h
 
 at::Tensor weight_gradient(const at::Tensor& weight, Resample how, const at::Tensor& x,
                            const at::Tensor& dy) {
-  if (weight.size(2) == 1) return dy.flatten(0, 2).t().mm(x.flatten(0, 2)).view_as(weight);
+  if (weight.size(2) == 1) return product(dy.flatten(0, 2).t(), x.flatten(0, 2)).view_as(weight);
   if (how == Resample::kHalve) {
     return std::get<1>(at::convolution_backward(channels_first(dy), channels_first(x), weight, {}, {2, 2},
                                                 {1, 1}, {1, 1}, false, {0, 0}, 1, {false, true, false}));

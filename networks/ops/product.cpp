@@ -19,32 +19,42 @@ bool suits_kernels(const at::Tensor& x) {
   return x.is_cpu() && x.scalar_type() == at::kFloat && x.numel() > 0;
 }
 
-void multiply(const at::Tensor& out, const at::Tensor& given_x, const at::Tensor& given_matrix, bool add) {
-  TORCH_CHECK(given_x.size(1) == given_matrix.size(0) && out.size(0) == given_x.size(0) &&
-                  out.size(1) == given_matrix.size(1),
-              "cannot multiply ", given_x.sizes(), " by ", given_matrix.sizes(), " into ", out.sizes());
-  const int64_t rows = out.size(0), columns = out.size(1), depth = given_x.size(1);
-  const auto x = given_x.stride(1) == 1 && given_x.stride(0) >= depth ? given_x : given_x.contiguous();
-  const auto matrix =
-      given_matrix.stride(0) == 1 || given_matrix.stride(1) == 1 ? given_matrix : given_matrix.contiguous();
-  const int64_t panels = at::divup(columns, kColumns), x_stride = std::max(x.stride(0), depth),
-                out_stride = std::max(out.stride(0), columns), down = matrix.stride(0),
-                across = matrix.stride(1);
-  const float *left = x.const_data_ptr<float>(), *right = matrix.const_data_ptr<float>();
+at::Tensor with_unit_stride(const at::Tensor& matrix) {
+  return matrix.stride(0) == 1 || matrix.stride(1) == 1 ? matrix : matrix.contiguous();
+}
+
+StridedBlock whole(const at::Tensor& matrix) {
+  return {matrix.const_data_ptr<float>(), matrix.size(0), matrix.size(1), matrix.stride(0), matrix.stride(1)};
+}
+
+StridedBlock part_of(const StridedBlock& all, int64_t row, int64_t rows, int64_t column, int64_t columns) {
+  return {all.values + row * all.down + column * all.across, std::min(rows, all.rows - row),
+          std::min(columns, all.columns - column), all.down, all.across};
+}
+
+StridedBlock packed(const StridedBlock& block, float* dense) {
+  vector_kernels().pack(block, dense);
+  return {dense, block.rows, block.columns, block.columns, 1};
+}
+
+void multiply(const at::Tensor& out, const at::Tensor& x, const at::Tensor& matrix, bool add) {
+  TORCH_CHECK(x.size(1) == matrix.size(0) && out.size(0) == x.size(0) && out.size(1) == matrix.size(1),
+              "cannot multiply ", x.sizes(), " by ", matrix.sizes(), " into ", out.sizes());
+  const std::array factors{with_unit_stride(x), with_unit_stride(matrix)};
+  const StridedBlock left = whole(factors[0]), right = whole(factors[1]);
+  const int64_t panels = at::divup(right.columns, kColumns), stride = std::max(out.stride(0), right.columns);
   auto* result = out.data_ptr<float>();
-  at::parallel_for(0, at::divup(rows, kRows) * panels, 1, [&](int64_t begin, int64_t end) {
-    alignas(64) std::array<float, kDepth * kColumns> block;
+  at::parallel_for(0, at::divup(left.rows, kRows) * panels, 1, [&](int64_t begin, int64_t end) {
+    alignas(64) std::array<float, kRows * kDepth> left_copy;
+    alignas(64) std::array<float, kDepth * kColumns> right_copy;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t row = task / panels * kRows, column = task % panels * kColumns;
-      const int64_t height = std::min(kRows, rows - row), width = std::min(kColumns, columns - column);
-      for (int64_t k = 0; k < depth; k += kDepth) {
-        const int64_t length = std::min(kDepth, depth - k);
-        vector_kernels().pack({right + k * down + column * across, length, width, down, across},
-                              block.data());
-        at::native::cpublas::brgemm(height, width, length, x_stride, width, out_stride, add || k > 0,
-                                    left + row * x_stride + k, block.data(),
-                                    result + row * out_stride + column,
-                                    /*is_vnni=*/false);
+      for (int64_t k = 0; k < left.columns; k += kDepth) {
+        StridedBlock a = part_of(left, row, kRows, k, kDepth);
+        if (a.across != 1 || a.down < a.columns) a = packed(a, left_copy.data());
+        const StridedBlock b = packed(part_of(right, k, kDepth, column, kColumns), right_copy.data());
+        at::native::cpublas::brgemm(a.rows, b.columns, b.rows, a.down, b.down, stride, add || k > 0, a.values,
+                                    b.values, result + row * stride + column, /*is_vnni=*/false);
       }
     }
   });

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "networks/ops/product.h"
+
 namespace ballast {
 namespace {
 
@@ -86,8 +88,12 @@ at::Tensor winograd_weight_gradient(const at::Tensor& x, const at::Tensor& dy) {
     return at::kron(g, g).t().to(at::kFloat).contiguous();
   }();
   const VectorKernels& kernels = vector_kernels();
-  const auto points =
-      points_of(dy, kernels.transform_gradient).mT().bmm(points_of(x, kernels.transform_input));
+  const auto left = points_of(dy, kernels.transform_gradient).mT(),
+             right = points_of(x, kernels.transform_input);
+  const auto points = x.new_empty({kPoints, dy.size(3), x.size(3)});
+  at::parallel_for(0, kPoints, 1, [&](int64_t begin, int64_t end) {
+    for (int64_t point = begin; point < end; ++point) write_product(points[point], left[point], right[point]);
+  });
   return taps.mm(points.flatten(1)).t().view({dy.size(3), x.size(3), 3, 3});
 }
 

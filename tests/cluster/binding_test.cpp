@@ -22,5 +22,14 @@ TEST(UsableMemory, IsTheLeastLimitOfAnyEnclosingGroup) {
   EXPECT_EQ(usable_memory(root.path()), 2000);
 }
 
+TEST(EvenRanks, DivideTheCoresAndFitTheMemory) {
+  constexpr int64_t kGiB = int64_t{1} << 30;
+  EXPECT_EQ(even_ranks(99, 2, 256 * kGiB), 2);
+  EXPECT_EQ(even_ranks(99, 24, 256 * kGiB), 12);
+  EXPECT_EQ(even_ranks(5, 24, 256 * kGiB), 4);
+  EXPECT_EQ(even_ranks(99, 8, 8 * kGiB), 2);
+  EXPECT_EQ(even_ranks(99, 8, kGiB), 1);
+}
+
 }  // namespace
 }  // namespace ballast::test

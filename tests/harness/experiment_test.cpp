@@ -183,17 +183,11 @@ TEST_F(Experiments, TheBatchScriptKeepsUsersTextAsText) {
   EXPECT_THAT(batch_script({}, {.gpus_per_task = true}), HasSubstr("--gpus-per-task=1"));
 }
 
-TEST_F(Experiments, SmallNetworksGetARankForEachCore) {
-  constexpr int64_t kMemory = int64_t{256} << 30;
-  const auto ranks = [](const std::string& name, const Words& overrides, int cores, int64_t memory) {
-    return default_cpu_ranks(load_experiment({name, overrides}).rows, cores, memory);
-  };
-  EXPECT_EQ(ranks("fashion", {}, 2, kMemory), 2);
-  EXPECT_EQ(ranks("fashion", {}, 24, kMemory), 12);
-  EXPECT_EQ(ranks("fashion", {}, 8, int64_t{8} << 30), 2);
-  EXPECT_EQ(ranks("fashion", {"steps=2", "samples=16"}, 8, kMemory), 8);
-  EXPECT_EQ(ranks("fashion", {}, 8, int64_t{1} << 30), 1);
-  EXPECT_EQ(ranks("imagenet64", {}, 8, kMemory), 1);
+TEST_F(Experiments, SmallNetworksGetARankForEachCoreWhateverTheJobsSize) {
+  EXPECT_FALSE(is_small(load_experiment({"imagenet64"}).rows[0].denoiser, 64));
+  environment.insert(environment.end(), {"OMP_NUM_THREADS=", "CUDA_VISIBLE_DEVICES="});
+  EXPECT_EQ(json({"run", "small.yaml", "--only", "raw", "samples=6"})["rows"][0]["provenance"]["ranks"],
+            even_ranks(usable_cores(), usable_cores(), usable_memory()));
 }
 
 TEST(MemoryFit, HalvesTheSliceUntilItFitsOrSaysWhyNot) {
