@@ -46,6 +46,9 @@ void prepare_environment() {
   setenv("OMPI_MCA_pml", "ob1", 0);
   setenv("OMPI_MCA_btl", "^tcp,openib,uct,ofi,usnic", 0);
   setenv("OMPI_MCA_osc", "^ucx", 0);
+  // In a shell of salloc, this host may be outside the allocation that mpirun would insist on.
+  for (const char* part : {"PRTE_MCA_ras", "PRTE_MCA_plm", "OMPI_MCA_ras", "OMPI_MCA_plm"})
+    setenv(part, "^slurm", 0);
   // With more ranks than cores, a rank that spins in a collective starves the one that it waits for.
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
 }

@@ -8,6 +8,7 @@
 #include "harness/run/checkups.h"
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
+#include "harness/store/series.h"
 #include "networks/weights.h"
 
 namespace ballast {
@@ -56,13 +57,20 @@ std::string describe_step_errors(const Json& errors) {
 }
 
 /// A CPU only imitates a GPU's rounding, so its samples say nothing certain about a GPU's, or the reverse.
-void require_sampled_here(const Json& records, const Job& job) {
-  for (const Json& record : records) {
-    for (const Json& origin : record.value("sampled_by", Json::array())) {
-      const std::string device = origin.at("device");
-      if (device.starts_with("CPU") == job.device().is_cpu()) continue;
-      throw InputError("row {} has samples from a {}; pass --fresh, or another --out",
-                       record.at("name").get<std::string>(), device);
+void require_no_other_samples(const std::vector<Twins>& twins, const Store& store, at::Device device) {
+  auto records = records_by_name(store);
+  for (const auto& [usual, other] : twins) {
+    for (const RowSettings* row : {&usual, &other}) {
+      const Json& record = records[row->name];
+      if (!record.contains("precision")) continue;
+      for (const auto& origin : Series(store.images(record.at("id"))).origins()) {
+        const std::string maker = Json::parse(origin).at("device"), precision = record.at("precision");
+        if (maker.starts_with("CPU") == device.is_cpu() &&
+            value_of(precision, kPrecisions) == precision_on(device, *row))
+          continue;
+        throw InputError("{} holds row {} in {}, from a {}; name another --out", store.root().string(),
+                         row->name, precision, maker);
+      }
     }
   }
 }
@@ -79,8 +87,12 @@ Comparison compare_twins(const std::vector<Twins>& twins, const Store& store, co
 }
 
 void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& options, const Rule& rule) {
-  // A mistaken --precision is refused before hours of tuning.
-  twins_of(opened.runnable(), options.precisions, job.device());
+  // Before hours of tuning, and before anything in the run is changed.
+  job.world.from_leader([&] {
+    const auto untuned = twins_of(opened.runnable(), options.precisions, job.device());
+    if (!options.run.resume.fresh) require_no_other_samples(untuned, opened.store, job.device());
+    return "";
+  });
   opened.tune_first();
   auto rows = opened.runnable();
   // With `auto`, a row could take up its twin's samples, and be compared with itself.
@@ -93,7 +105,7 @@ void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& option
     return "";
   });
   for (const auto& pair : twins) rows.push_back(pair.other);
-  require_sampled_here(opened.runner.complete(rows, opened.store, options.run.resume), job);
+  opened.runner.complete(rows, opened.store, options.run.resume);
   if (!job.world.leads()) return;
 
   const Comparison comparison = compare_twins(twins, opened.store, rule);

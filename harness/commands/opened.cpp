@@ -29,6 +29,16 @@ void announce(const std::vector<RowSettings>& rows, const Store& store, bool fre
   store.update_records(records);
 }
 
+/// Counts the guides of an unguided row too, so that --only does not change the answer.
+bool has_small_networks(const RowSettings& row) {
+  if (!row.not_run.empty()) return true;
+  const auto small = [&](const std::optional<NetworkSettings>& network) {
+    return !network || is_small(*network, row.image_shape[1]);
+  };
+  return small(row.denoiser) && small(row.decoder) &&
+         std::ranges::all_of(row.guides, small, &GuideSettings::network);
+}
+
 }  // namespace
 
 Opened::Opened(Job& job, const RunOptions& options)
@@ -82,10 +92,8 @@ int with_opened(const RunOptions& options, const std::function<void(Job&, Opened
   if (options.time_limit > 0) stop_after(options.time_limit);
   // The job's size has no say: threads change the rounding, and a longer run must extend a shorter one.
   const auto most_ranks = [&] {
-    const auto suits_ranks = [](const RowSettings& row) {
-      return !row.not_run.empty() || is_small(row.denoiser, row.image_shape[1]);
-    };
-    return std::ranges::all_of(load_experiment(options.experiment).rows, suits_ranks) ? usable_cores() : 1;
+    return std::ranges::all_of(load_experiment(options.experiment).rows, has_small_networks) ? usable_cores()
+                                                                                             : 1;
   };
   return run_job(
       spread_over_cores(options.job, most_ranks),

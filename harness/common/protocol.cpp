@@ -10,8 +10,10 @@ Json protocol_of(const Json& record) {
   Json protocol;
   for (const char* key : {"samples", "extractor", "extractor_sha256", "reference_sha256", "protocol"})
     protocol[key] = record.value(key, Json());
-  for (const char* key : kOptionalProtocolKeys) {
-    if (const Json part = record.value(key, Json()); !part.is_null()) protocol[key] = part;
+  // What a guide is called changes no figure.
+  if (const Json measures = record.value("measures", Json()); !measures.is_null()) {
+    for (int guides = 0; const auto& [section, basis] : measures.items())
+      protocol["measures"][section == "judge" ? section : fmt::format("guide {}", ++guides)] = basis;
   }
   return protocol;
 }
@@ -20,7 +22,7 @@ std::string protocol_key(const Json& record) { return short_hash(protocol_of(rec
 
 std::string describe_protocol(const Json& record) {
   const auto text = [&](const char* key) { return record.at(key).get<std::string>(); };
-  const Json measures = record.value("measures", Json::object());
+  const Json measures = protocol_of(record).value("measures", Json::object());
   std::string own;
   for (const auto& [section, basis] : measures.items())
     own += fmt::format(", {} {:.8}", section, short_hash(basis));

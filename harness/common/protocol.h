@@ -1,15 +1,11 @@
 // What the figures of a scored record rest on.
 #pragma once
 
-#include <array>
 #include <string>
 
 #include "harness/common/json.h"
 
 namespace ballast {
-
-/// The parts of a protocol that only some rows have.
-inline constexpr std::array kOptionalProtocolKeys{"extractor_input", "measures"};
 
 /// The parts that must agree for figures to be comparable.
 Json protocol_of(const Json& record);

@@ -46,7 +46,7 @@ Json encode(const Snapshot& row) {
   Json json;
   for (const char* key :
        {"name", "samples", "id", "extractor", "extractor_sha256", "reference_sha256", "reference_images",
-        "protocol", "settings", "source_sha256", "provenance", "extractor_input", "measures"}) {
+        "protocol", "settings", "source_sha256", "provenance", "measures"}) {
     if (row.record.contains(key)) json[key] = row.record[key];
   }
   json["reference"] = fs::path(row.record.at("reference").get<std::string>()).filename();

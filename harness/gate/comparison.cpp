@@ -34,10 +34,9 @@ void list_differences(const Json& baseline, const Json& run, std::vector<std::st
 
 void require_same_protocol(const Snapshot& baseline, const Snapshot& run) {
   Json before = protocol_of(baseline.record), after = protocol_of(run.record);
-  for (const char* key : kOptionalProtocolKeys) {
-    if (baseline.record.contains(key) && run.record.contains(key)) continue;
-    before.erase(key);
-    after.erase(key);
+  if (!baseline.record.contains("measures") || !run.record.contains("measures")) {
+    before.erase("measures");
+    after.erase("measures");
   }
   std::vector<std::string> differences;
   list_differences(before, after, differences);

@@ -3,7 +3,6 @@
 #include <ATen/ops/arange.h>
 
 #include "formats/error.h"
-#include "harness/common/protocol.h"
 #include "harness/gate/baseline_file.h"
 #include "harness/gate/rule.h"
 #include "harness/run/image_set.h"
@@ -23,7 +22,7 @@ Fingerprints fingerprints_of(const Store& store, const Json& record) try {
 
 Snapshot take_snapshot(const Store& store, Json record) try {
   if (!why_unscored(record).empty()) return {record};
-  for (const char* key : kOptionalProtocolKeys) record.emplace(key, nullptr);
+  record.emplace("measures", nullptr);
   return {record, store.read_result(record), fingerprints_of(store, record)};
 } catch (const Vanished& error) {
   throw InputError("{}; run row {} again to score it", error.what(), to_text(record.at("name")));

@@ -16,7 +16,7 @@ inline constexpr int64_t kGroups = 499;
 
 /// What a comparison needs of a row. Its size does not grow with the sample count.
 struct Snapshot {
-  Json record;  ///< An optional part of its protocol is null if there is none, and absent if it is not known.
+  Json record;  ///< Its "measures" are null if it has none, and absent if a baseline file does not say.
   std::vector<Estimate> estimates;  ///< Empty unless the row is scored.
   Fingerprints images;
 

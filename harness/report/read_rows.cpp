@@ -176,6 +176,22 @@ void keep_only(std::vector<Row>& rows, const std::vector<std::string>& only) {
   std::ranges::stable_sort(rows, {}, place);
 }
 
+/// Samples from elsewhere have met no judge, so unless the extractor gave them an accuracy, they can stand
+/// beside rows that have.
+void join_judged_rows(std::vector<Row>& rows) {
+  for (Row& row : rows) {
+    Json record = row.trials[0].stored->record;
+    if (!row.done() || !record.contains("source") || record.contains("measures") ||
+        row.metrics.contains("accuracy"))
+      continue;
+    const auto alike = std::ranges::find_if(rows, [&](const Row& other) {
+      record["measures"] = other.trials[0].stored->record.value("measures", Json());
+      return !record["measures"].is_null() && protocol_key(record) == other.basis.key;
+    });
+    if (alike != rows.end()) row.basis = alike->basis;
+  }
+}
+
 /// Tells apart rows of one name, and bases of one description.
 void make_distinct(std::vector<Row>& rows) {
   std::set<std::string> names, clashing;
@@ -223,6 +239,7 @@ std::vector<Row> read_rows(const std::vector<fs::path>& runs, const std::vector<
     }
     std::ranges::transform(pools, std::back_inserter(rows), pool_seeds);
   }
+  join_judged_rows(rows);
   make_distinct(rows);
   return rows;
 }

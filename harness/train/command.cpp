@@ -176,7 +176,10 @@ int train_command(const TrainOptions& options) {
   if (options.time_limit > 0) stop_after(options.time_limit);
   const auto most_ranks = [&] {
     const Recipe recipe = load_complete_recipe(options);
-    const bool small = is_small(recipe.network, recipe.network.config.image_size);
+    // Each rank may have to unpack the whole of a file.
+    const fs::path data = recipe.data.value_or("");
+    const bool small = is_small(recipe.network, recipe.network.config.image_size) &&
+                       (!fs::is_regular_file(data) || fs::file_size(data) < (256 << 20));
     return small ? recipe.batch / choose_microbatch(recipe, at::kCPU, 1) : 1;
   };
   return run_job(

@@ -18,7 +18,9 @@ constexpr int64_t kQueries = 96, kShortest = 256;
 /// Calls `work` for each head of each sample, with a function that picks that head from [N, heads, L, D].
 template <class Work>
 void for_each_head(const at::Tensor& q, const Work& work) {
-  at::parallel_for(0, q.size(0) * q.size(1), 1, [&](int64_t begin, int64_t end) {
+  // With fewer heads than threads, they go one by one, and the threads share each product.
+  const int64_t heads = q.size(0) * q.size(1);
+  at::parallel_for(0, heads, heads < at::get_num_threads() ? heads : 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
       work([&](const at::Tensor& all) { return all[i / q.size(1)][i % q.size(1)]; });
   });

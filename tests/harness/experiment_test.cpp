@@ -185,7 +185,14 @@ TEST_F(Experiments, TheBatchScriptKeepsUsersTextAsText) {
 
 TEST_F(Experiments, SmallNetworksGetARankForEachCoreWhateverTheJobsSize) {
   EXPECT_FALSE(is_small(load_experiment({"imagenet64"}).rows[0].denoiser, 64));
-  environment.insert(environment.end(), {"OMP_NUM_THREADS=", "CUDA_VISIBLE_DEVICES="});
+  // As on a login node, in an allocation of some other node.
+  environment = environment + Words{"OMP_NUM_THREADS=",
+                                    "CUDA_VISIBLE_DEVICES=",
+                                    "SLURM_CONF=/dev/null",
+                                    "SLURM_JOBID=1",
+                                    "SLURM_NODELIST=node.invalid",
+                                    "SLURM_TASKS_PER_NODE=1",
+                                    "SLURM_JOB_CPUS_PER_NODE=1"};
   EXPECT_EQ(json({"run", "small.yaml", "--only", "raw", "samples=6"})["rows"][0]["provenance"]["ranks"],
             even_ranks(usable_cores(), usable_cores(), usable_memory()));
 }

@@ -370,6 +370,12 @@ TEST_F(Gate, FiguresOfAnotherJudgeAreNotCompared) {
   baseline["rows"][0].erase("measures");
   write_json(folder / "base.json", baseline);
   EXPECT_THAT(ballast({"compare", "base.json", "new"}), Exits(0));
+
+  edit_new([](Json& rows) {
+    rows[1]["source"] = "elsewhere.npz";
+    rows[1]["metrics"].erase("accuracy");
+  });
+  EXPECT_THAT(ballast({"report", "new"}).out, AllOf(HasSubstr("filter"), Not(HasSubstr("not comparable"))));
 }
 
 TEST_F(Gate, ABaselineMovesOnlyWhenAccepted) {

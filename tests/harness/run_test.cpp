@@ -222,11 +222,10 @@ TEST_F(Resume, EquivalenceSamplesEachPrecisionAndExitsByItsVerdict) {
   EXPECT_THAT(ballast(asked + Words{"--metrics", "accuracy", "--tolerance", "2"}), Exits(0));
   EXPECT_THAT(ballast(asked + Words{"precision=fp8"}), Fails(2, "runs in fp8 already"));
   // fp16 is what `auto` means on a GPU, so the usual row might be mistaken for its twin.
-  ASSERT_THAT(
-      ballast({"run", "small.yaml", "--only", "raw", "precision=fp16", "--out", "runs/small-equivalence"}),
-      Exits(0));
-  EXPECT_THAT(ballast({"equivalence", "small.yaml", "--only", "raw", "--precision", "fp16"}).out,
-              HasSubstr("precision float32 -> fp16"));
+  const Words half{"equivalence", "small.yaml", "--only", "raw", "--precision", "fp16"};
+  json({"run", "small.yaml", "--only", "raw", "precision=fp16", "--out", "half"});
+  EXPECT_THAT(ballast(half + Words{"--out", "half"}), Fails(2, "holds row raw in fp16"));
+  EXPECT_THAT(ballast(half).out, HasSubstr("precision float32 -> fp16"));
   EXPECT_FALSE(std::filesystem::exists(folder / "runs/small"));
   EXPECT_THAT(ballast({"train", "train/fashion_denoiser", "precision=fp8"}), Fails(2, "only sampling"));
 }
