@@ -38,6 +38,6 @@ add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install.sh
 set_tests_properties(manual install PROPERTIES TIMEOUT 1800)
 
 # So that the linter sees it.
-add_executable(own_guide EXCLUDE_FROM_ALL ../examples/own_guide/main.cpp)
-target_link_libraries(own_guide PRIVATE ballast::sampler ballast::metrics)
-target_compile_definitions(own_guide PRIVATE FASHION="${ballast_EXPERIMENTS_DIR}/fashion")
+add_executable(linted_example EXCLUDE_FROM_ALL ../examples/own_guide/main.cpp)
+target_link_libraries(linted_example PRIVATE ballast::sampler ballast::metrics)
+target_compile_definitions(linted_example PRIVATE FASHION="${ballast_EXPERIMENTS_DIR}/fashion")
