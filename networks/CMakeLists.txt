@@ -20,3 +20,8 @@ foreach(set IN LISTS instruction_sets)
   target_compile_options(ballast_simd_${set} PRIVATE -O3 ${flags_${set}})
   target_sources(ballast_networks PRIVATE $<TARGET_OBJECTS:ballast_simd_${set}>)
 endforeach()
+# These checks keep the kernels' sums out of registers, which is sixty times slower. Bounds are still checked.
+if(BALLAST_SANITIZE MATCHES address)
+  set_source_files_properties(ops/simd/kernels.cpp PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize-address-use-after-scope;-fno-sanitize=null,alignment,pointer-overflow,object-size")
+endif()
