@@ -37,6 +37,14 @@ add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install.sh
   "-DTORCH_CUDA_ARCH_LIST=$<JOIN:${TORCH_CUDA_ARCH_LIST}, >")
 set_tests_properties(manual install PROPERTIES TIMEOUT 1800)
 
+# OpenMP leaks a little. Open MPI leaks more, and patches the same functions as the sanitizers.
+if(BALLAST_SANITIZE)
+  set_tests_properties(formats networks sampler metrics PROPERTIES
+    ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
+  set_tests_properties(cluster harness hosts slurm manual install PROPERTIES
+    TIMEOUT 7200 ENVIRONMENT "OMPI_MCA_memory=^patcher;ASAN_OPTIONS=detect_leaks=0")
+endif()
+
 # So that the linter sees it.
 add_executable(linted_example EXCLUDE_FROM_ALL ../examples/own_guide/main.cpp)
 target_link_libraries(linted_example PRIVATE ballast::sampler ballast::metrics)

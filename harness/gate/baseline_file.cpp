@@ -61,7 +61,7 @@ Json encode(const Snapshot& row) {
 Estimate decode(const std::string& metric, const Json& json, int64_t samples) {
   if (!json.contains("influence")) return {metric, json.at("value"), std::nan(""), std::nan("")};
   const auto steps = split_words<double>(json.at("influence"));
-  if (std::ssize(steps) != std::min(samples, kGroups))
+  if (std::ssize(steps) != std::min(samples, kInfluenceGroups))
     throw std::invalid_argument(
         fmt::format("{} has {} influences for {} samples", metric, steps.size(), samples));
   return {metric,

@@ -66,9 +66,9 @@ std::vector<Snapshot> finished_rows(Side side, const std::vector<std::string>& o
 }
 
 at::Tensor group_influence(const at::Tensor& influence) {
-  if (influence.numel() <= kGroups) return influence;
-  return influence.new_zeros({kGroups}).index_add_(
-      0, at::arange(influence.numel(), at::kLong).remainder(kGroups), influence);
+  if (influence.numel() <= kInfluenceGroups) return influence;
+  return influence.new_zeros({kInfluenceGroups})
+      .index_add_(0, at::arange(influence.numel(), at::kLong).remainder(kInfluenceGroups), influence);
 }
 
 std::string why_unscored(const Json& record) {

@@ -12,7 +12,7 @@
 namespace ballast {
 
 /// A prime, so that a group does not fall in step with cyclic labels.
-inline constexpr int64_t kGroups = 499;
+inline constexpr int64_t kInfluenceGroups = 499;
 
 /// What a comparison needs of a row. Its size does not grow with the sample count.
 struct Snapshot {
@@ -38,8 +38,8 @@ void keep_chosen_rows(const std::vector<Side*>& sides, const std::vector<std::st
 /// is partial or has failed.
 std::vector<Snapshot> finished_rows(Side side, const std::vector<std::string>& only);
 
-/// Adds the influences up into at most `kGroups`. Samples are independent, so the groups' squares estimate
-/// the same variances, paired ones included.
+/// Adds the influences up into at most `kInfluenceGroups`. Samples are independent, so the groups' squares
+/// estimate the same variances, paired ones included.
 at::Tensor group_influence(const at::Tensor& influence);
 
 /// Why a record has no figures, such as "has failed: ...", or "" if it has them.
