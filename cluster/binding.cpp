@@ -70,8 +70,8 @@ int64_t usable_memory(const std::filesystem::path& root) {
     const char* file = controller.empty() ? "memory.max" : "memory.limit_in_bytes";
     auto folder = root / "sys/fs/cgroup" / controller;
     for (const auto& part : std::filesystem::path("." + group)) {
-      if (int64_t limit = 0; std::ifstream((folder /= part) / file) >> limit)
-        memory = std::min(memory, limit);
+      folder /= part;
+      if (int64_t limit = 0; std::ifstream(folder / file) >> limit) memory = std::min(memory, limit);
     }
   }
   return memory;
