@@ -15,7 +15,7 @@ build:
   string: ${{ flavour }}_${{ hash }}
   script:
     # A compiler takes about 1 GB.
-    - export CMAKE_BUILD_PARALLEL_LEVEL=$((CPU_COUNT < 16 ? CPU_COUNT : 16))
+    - export CMAKE_BUILD_PARALLEL_LEVEL=$((CPU_COUNT<16?CPU_COUNT:16))
     - >-
       cmake -S . -B build -G Ninja $CMAKE_ARGS -DBALLAST_TESTS=OFF -DCMAKE_INSTALL_LIBDIR=lib
       -DCMAKE_INSTALL_PREFIX="$PREFIX" -DMPIEXEC_EXECUTABLE="$PREFIX/bin/mpiexec"
