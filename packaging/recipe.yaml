@@ -2,7 +2,7 @@
 # With BALLAST_FLAVOUR=cuda, and CONDA_OVERRIDE_CUDA=13.0 where there is no GPU, it builds for GPUs.
 context:
   flavour: ${{ env.get("BALLAST_FLAVOUR", default="cpu") }}
-  libtorch: libtorch 2.10.0 ${{ "cuda130" if flavour == "cuda" else "cpu" }}_mkl*
+  libtorch: libtorch ==2.10.0 ${{ "cuda130" if flavour == "cuda" else "cpu" }}_mkl*
 
 package:
   name: ballast

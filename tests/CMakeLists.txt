@@ -42,7 +42,7 @@ if(BALLAST_SANITIZE)
   set_tests_properties(formats networks sampler metrics PROPERTIES
     ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/leaks.txt)
   set_tests_properties(cluster harness hosts slurm manual install PROPERTIES
-    TIMEOUT 7200 ENVIRONMENT "OMPI_MCA_memory=^patcher;PMIX_MCA_gds=hash;ASAN_OPTIONS=detect_leaks=0")
+    TIMEOUT 7200 ENVIRONMENT "OMPI_MCA_memory=^patcher;PMIX_MCA_gds=hash;ASAN_OPTIONS=detect_leaks=0;TSAN_OPTIONS=halt_on_error=1:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/races.txt")
 endif()
 
 # So that the linter sees it.
