@@ -359,7 +359,7 @@ TEST_F(Gate, FiguresOfAnotherJudgeAreNotCompared) {
   };
   judge_by("first");
   EXPECT_THAT(ballast({"compare", "old", "new"}), Fails(2, "measures"));
-  EXPECT_THAT(ballast({"report", "new"}).out, HasSubstr("not comparable"));
+  EXPECT_THAT(ballast({"report", "new"}).out, HasSubstr("never share a column"));
   json({"compare", "base.json", "new", "--accept"});
   EXPECT_THAT(ballast({"compare", "base.json", "new"}), Exits(0));
   judge_by("second");
@@ -375,7 +375,8 @@ TEST_F(Gate, FiguresOfAnotherJudgeAreNotCompared) {
     rows[1]["source"] = "elsewhere.npz";
     rows[1]["metrics"].erase("accuracy");
   });
-  EXPECT_THAT(ballast({"report", "new"}).out, AllOf(HasSubstr("filter"), Not(HasSubstr("not comparable"))));
+  EXPECT_THAT(ballast({"report", "new"}).out,
+              AllOf(HasSubstr("filter"), Not(HasSubstr("never share a column"))));
 }
 
 TEST_F(Gate, ABaselineMovesOnlyWhenAccepted) {
