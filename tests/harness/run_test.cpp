@@ -208,7 +208,8 @@ TEST_F(Resume, EquivalenceSamplesEachPrecisionAndExitsByItsVerdict) {
                     "fp8,bf16,fp8", "--out",      "run",    "--json"};
   const Finished few = ballast(asked + Words{"--ranks", "2"});
   ASSERT_THAT(few, Exits(4));
-  const Json findings = Json::parse(few.out), errors = findings.at("step_errors");
+  const Json findings = Json::parse(few.out);
+  const Json& errors = findings.at("step_errors");
   EXPECT_EQ(findings.at("rows").size(), 2);
   for (const char* part : {"output", "gradient"}) {
     const double eight = errors.at("filter/precision=fp8").at(part).at("median"),
