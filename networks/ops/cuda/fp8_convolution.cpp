@@ -47,6 +47,7 @@ class Descriptor {
   }
   Descriptor& refer(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& others) {
     std::vector<cudnnBackendDescriptor_t> handles;
+    handles.reserve(others.size());
     for (const auto& other : others) handles.push_back(parts_.emplace_back(other).get());
     return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, handles);
   }
