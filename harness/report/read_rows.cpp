@@ -180,10 +180,11 @@ void keep_only(std::vector<Row>& rows, const std::vector<std::string>& only) {
 /// beside rows that have.
 void join_judged_rows(std::vector<Row>& rows) {
   for (Row& row : rows) {
-    Json record = row.trials[0].stored->record;
-    if (!row.done() || !record.contains("source") || record.contains("measures") ||
+    const Json& own = row.trials[0].stored->record;
+    if (!row.done() || !own.contains("source") || own.contains("measures") ||
         row.metrics.contains("accuracy"))
       continue;
+    Json record = own;
     const auto alike = std::ranges::find_if(rows, [&](const Row& other) {
       record["measures"] = other.trials[0].stored->record.value("measures", Json());
       return !record["measures"].is_null() && protocol_key(record) == other.basis.key;
