@@ -50,7 +50,13 @@ within() {
 }
 
 stored() { "$ballast" status "$1" --count; }
-has_samples() { [[ $(stored "$1") -gt 0 ]]; }
+# has_samples RUN [BEYOND]
+has_samples() { [[ $(stored "$1") -gt ${2:-0} ]]; }
+
+# A job that is to be interrupted asks for more than any machine finishes first. Its sequel asks for a count
+# that leaves work in both rows.
+endless=100000
+more_than_stored() { echo $(($(stored "$1") / 2 + 11)); }
 
 # same_rows RUN RUN
 same_rows() {

@@ -28,16 +28,18 @@ AGENT
 chmod +x agent
 export PRTE_MCA_plm_ssh_agent=$work/agent OMPI_MCA_plm_rsh_agent=$work/agent
 
-sweep="run small.yaml samples=61 steps=12 --commit-every 0 --rank-timeout 5"
-across() { timeout -s KILL 120 ./agent h1 "$mpirun" -H "$1" --bind-to none "$ballast" "$sweep" --out "$2"; }
-
+sweep="run small.yaml steps=12 --commit-every 0 --rank-timeout 5"
+# across HOSTS RUN SAMPLES
+across() { timeout -s KILL 120 ./agent h1 "$mpirun" -H "$1" --bind-to none "$ballast" "$sweep" --out "$2" "samples=$3"; }
 # shellcheck disable=SC2086
-"$ballast" $sweep --out alone >alone.log 2>&1 || fail "the run on one rank"
-across h1:1,h2:2,h3:1 across >across.log 2>&1 || fail "the run across hosts"
+alone() { "$ballast" $sweep --out alone "samples=$1" >alone.log 2>&1 || fail "the run on one rank"; }
+
+alone 23
+across h1:1,h2:2,h3:1 across 23 >across.log 2>&1 || fail "the run across hosts"
 for line in 'rank 0 on host h1' 'rank 2 on host h2' 'rank 3 on host h3'; do grep -q "$line" across.log || fail "no $line"; done
 same_rows alone across
 
-across h1:1,h2:1,h3:1 cut >cut.log 2>&1 &
+across h1:1,h2:1,h3:1 cut $endless >cut.log 2>&1 &
 job=$!
 within 120 has_samples cut
 ip link set port3 down
@@ -45,8 +47,9 @@ status=0
 wait $job || status=$?
 [[ $status -eq 1 ]] || fail "the job that lost a host ended with $status"
 grep -aq 'ballast: rank 2 on host h3' cut.log || fail "the lost rank was not named"
-[[ $(stored cut) -lt 122 ]] || fail "the cut came too late to test anything"
 
-across h1:1,h2:1 cut >again.log 2>&1 || fail "the restart"
+samples=$(more_than_stored cut)
+across h1:1,h2:1 cut "$samples" >again.log 2>&1 || fail "the restart"
+alone "$samples"
 same_rows alone cut
 echo "Three hosts give the same rows as one, also after one was cut off."

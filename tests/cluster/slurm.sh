@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Starts a Slurm of one node, and takes a job through submit, signal, requeue and finish.
+# Starts a Slurm of one node, and takes a job through submit, signal, requeue, cancel and finish.
 source "$(dirname "$0")/common.sh"
 require type slurmctld slurmd sbatch munged
 
@@ -41,9 +41,7 @@ slurmd -D >node.log 2>&1 &
 in_state() { scontrol show "$1" | grep -q "$2"; }
 within 60 in_state node State=IDLE
 
-sweep=(small.yaml samples=61 steps=20 --commit-every 0)
-"$ballast" run "${sweep[@]}" --out alone >alone.log 2>&1 || fail "the run without Slurm"
-
+sweep=(small.yaml steps=20 --commit-every 0)
 status=0
 srun --mpi=none -n 2 "$ballast" run "${sweep[@]}" --out refused >refused.log 2>&1 || status=$?
 [[ $status -eq 2 && ! -e refused ]] || fail "two tasks that each believe they are alone were not refused"
@@ -51,22 +49,28 @@ srun -n 1 -c 2 "$ballast" doctor --ranks 2 >inside.log 2>&1 || fail "starting ra
 
 out="it's 100% \"a\" run"
 printf 'gpus_per_node: 0\ntasks_per_node: 3\ntime: 10\n' >site.yaml
-"$ballast" submit "${sweep[@]}" --site site.yaml --out "$out" >submit.log 2>&1 || fail "submit"
-job=$(grep -o '[0-9]*$' submit.log)
+# submit SAMPLES: sets $job.
+submit() {
+  "$ballast" submit "${sweep[@]}" "samples=$1" --site site.yaml --out "$out" >submit.log 2>&1 || fail "submit"
+  job=$(grep -o '[0-9]*$' submit.log)
+}
+
+submit $endless
 within 120 has_samples "$out"
 # What --signal sends before the time limit.
 scancel --signal=USR1 "$job"
 within 60 in_state "job=$job" Restarts=1
-[[ $(stored "$out") -lt 122 ]] || fail "the signal came too late to test anything"
-within 300 in_state "job=$job" JobState=COMPLETED
 grep -q 'stopped; finished work is saved' "$out/slurm-$job.out" || fail "the signal gave no clean stop"
-grep -q "\"slurm_job\": \"$job\"" "$out/run.json" || fail "the job is not recorded"
-same_rows alone "$out"
-
-"$ballast" submit "${sweep[@]}" samples=100000 --site site.yaml --out cancelled >submit.log 2>&1 || fail "submit"
-job=$(grep -o '[0-9]*$' submit.log)
-within 120 has_samples cancelled
+within 300 has_samples "$out" "$(stored "$out")"
 scancel "$job"
 within 60 in_state "job=$job" JobState=CANCELLED
-in_state "job=$job" Restarts=0 || fail "a cancelled job was requeued"
-echo "A signalled and requeued job gives the same rows as an unbroken run."
+in_state "job=$job" Restarts=1 || fail "a cancelled job was requeued"
+
+samples=$(more_than_stored "$out")
+submit "$samples"
+within 300 in_state "job=$job" JobState=COMPLETED
+in_state "job=$job" Restarts=0 || fail "a finished job was requeued"
+grep -q "\"slurm_job\": \"$job\"" "$out/run.json" || fail "the job is not recorded"
+"$ballast" run "${sweep[@]}" "samples=$samples" --out alone >alone.log 2>&1 || fail "the run without Slurm"
+same_rows alone "$out"
+echo "A job that was signalled, requeued, cancelled and continued gives the same rows as an unbroken run."
