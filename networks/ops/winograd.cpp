@@ -17,18 +17,37 @@ int64_t tiles_of(const at::Tensor& map) {
   return map.size(0) * at::divup(map.size(1), 4) * at::divup(map.size(2), 4);
 }
 
-/// [36, tiles, channels]
-at::Tensor points_of(const at::Tensor& map, decltype(VectorKernels::transform_input) transform) {
-  const auto dense = map.contiguous();
-  const int64_t tiles = tiles_of(map), channels = map.size(3), plane = tiles * channels + kSkew;
-  const auto points = map.new_empty({kPoints, plane});
-  const WinogradJob job{
-      .x = dense.const_data_ptr<float>(), .height = map.size(1), .width = map.size(2), .inputs = channels};
-  at::parallel_for(0, tiles, 8, [&, out = points.data_ptr<float>()](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) transform(job, tile, out + tile * channels, plane);
-  });
-  return points.as_strided({kPoints, tiles, channels}, {plane, channels, 1});
-}
+/// The 36 points of a block of a map's tiles.
+class Points {
+ public:
+  using Transform = decltype(VectorKernels::transform_input);
+
+  Points(const at::Tensor& map, int64_t block, Transform transform)
+      : map_(map.contiguous()),
+        job_{.x = map_.const_data_ptr<float>(),
+             .height = map.size(1),
+             .width = map.size(2),
+             .inputs = map.size(3)},
+        transform_(transform),
+        stride_(job_.inputs + kSkew),
+        plane_(block * stride_ + kSkew),
+        storage_(map.new_empty({kPoints, plane_})),
+        values_(storage_.data_ptr<float>()) {}
+
+  void load(int64_t row, int64_t tile) { transform_(job_, tile, values_ + row * stride_, plane_); }
+  /// [rows, channels]
+  [[nodiscard]] StridedBlock at(int64_t point, int64_t rows) const {
+    return {values_ + point * plane_, rows, job_.inputs, stride_, 1};
+  }
+
+ private:
+  at::Tensor map_;
+  WinogradJob job_;
+  Transform transform_;
+  int64_t stride_, plane_;
+  at::Tensor storage_;
+  float* values_;
+};
 
 }  // namespace
 
@@ -88,13 +107,26 @@ at::Tensor winograd_weight_gradient(const at::Tensor& x, const at::Tensor& dy) {
     return at::kron(g, g).t().to(at::kFloat).contiguous();
   }();
   const VectorKernels& kernels = vector_kernels();
-  const auto left = points_of(dy, kernels.transform_gradient).mT(),
-             right = points_of(x, kernels.transform_input);
-  const auto points = x.new_empty({kPoints, dy.size(3), x.size(3)});
-  at::parallel_for(0, kPoints, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t point = begin; point < end; ++point) write_product(points[point], left[point], right[point]);
-  });
-  return taps.mm(points.flatten(1)).t().view({dy.size(3), x.size(3), 3, 3});
+  const int64_t tiles = tiles_of(x), inputs = x.size(3), outputs = dy.size(3);
+  // A narrow layer's block stays in the cache. A wide layer's sums do not, so it visits them less often.
+  const int64_t block = std::clamp<int64_t>(std::min(inputs, outputs), 32, 128);
+  Points left(dy, block, kernels.transform_gradient), right(x, block, kernels.transform_input);
+  const auto sums = x.new_zeros({kPoints, outputs * inputs});
+  for (int64_t first = 0; first < tiles; first += block) {
+    const int64_t rows = std::min(block, tiles - first);
+    at::parallel_for(0, rows, 4, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        left.load(row, first + row);
+        right.load(row, first + row);
+      }
+    });
+    at::parallel_for(0, kPoints, 1, [&, out = sums.data_ptr<float>()](int64_t begin, int64_t end) {
+      for (int64_t point = begin; point < end; ++point)
+        kernels.add_outer_products(left.at(point, rows), right.at(point, rows),
+                                   out + point * outputs * inputs);
+    });
+  }
+  return product(taps, sums).t().view({outputs, inputs, 3, 3});
 }
 
 }  // namespace ballast

@@ -135,6 +135,24 @@ TEST(FusedOps, ASamplesBitsDependOnNeitherItsBatchNorTheThreads) {
   at::set_num_threads(threads);
 }
 
+TEST(FusedOps, AWeightsGradientIsFloat64sOnAnyThreads) {
+  const int threads = at::get_num_threads();
+  EXPECT_TRUE(rc::check([] {
+    const auto channels = [] { return *rc::gen::element<int64_t>(1, 3, 24, 48, 64, 160); };
+    const auto x = pattern("x", {between(1, 4), between(1, 30), between(1, 30), channels()});
+    const auto dy = pattern("dy", {x.size(0), x.size(1), x.size(2), channels()});
+    const auto weight = x.new_zeros({dy.size(3), x.size(3), 3, 3}, at::kDouble).requires_grad_();
+    const auto exact = pull_back(at::conv2d(channels_first(x).to(at::kDouble), weight, {}, 1, 1),
+                                 channels_first(dy).to(at::kDouble), weight);
+    at::set_num_threads(static_cast<int>(between(2, 7)));
+    const auto shared = weight_gradient(weight, Resample::kNone, x, dy);
+    at::set_num_threads(1);
+    RC_ASSERT(relative_error(shared, exact) < 2e-5);
+    RC_ASSERT(weight_gradient(weight, Resample::kNone, x, dy).equal(shared));
+  }));
+  at::set_num_threads(threads);
+}
+
 TEST(FusedOps, GroupNormMatchesItsPlainForm) {
   EXPECT_TRUE(rc::check([] {
     const int64_t batch = between(1, 3), height = between(3, 40), width = between(3, 40);

@@ -1,5 +1,6 @@
 #include "networks/ops/simd/kernels.h"
 
+#include "networks/ops/simd/multiply.h"
 #include "networks/ops/simd/pack.h"
 #include "networks/ops/simd/passes.h"
 #include "networks/ops/simd/winograd.h"
@@ -16,6 +17,7 @@ extern const VectorKernels kKernels{kLanes,
                                     transform_kernels,
                                     transform_tile<Input>,
                                     transform_tile<OutputGradient>,
+                                    add_outer_products,
                                     pack};
 
 }  // namespace ballast::CPU_CAPABILITY

@@ -58,6 +58,8 @@ struct VectorKernels {
   /// Each writes one tile of `x` as 36 points, `plane` apart: as an input, or as an output's gradient.
   void (*transform_input)(const WinogradJob&, int64_t tile, float* points, int64_t plane);
   void (*transform_gradient)(const WinogradJob&, int64_t tile, float* points, int64_t plane);
+  /// Adds `left`, transposed, times `right` to a dense matrix. The rows of both are dense, and whole vectors.
+  void (*add_outer_products)(const StridedBlock& left, const StridedBlock& right, float* out);
   /// Copies it, row after row.
   void (*pack)(const StridedBlock&, float* dense);
 };

@@ -3,14 +3,12 @@
 #pragma once
 
 #include "networks/ops/simd/kernels.h"
+#include "networks/ops/simd/multiply.h"
 #include "networks/ops/simd/vector.h"
 
 namespace ballast::CPU_CAPABILITY {
 
 using at::vec::fmadd;
-
-/// With two vectors of outputs, the sums of this many tiles fill most of the registers.
-inline constexpr int kGroup = kLanes == 16 ? 12 : 6;
 
 struct Tile {
   int64_t sample, y, x;
@@ -143,28 +141,6 @@ inline void transform_output(const WinogradJob& job, const Tile& tile, const flo
             [&](int j, Vector value) {
               if (tile.x + j < width) value.store(row + j * outputs);
             });
-  }
-}
-
-/// [count, inputs] times [inputs, panel], with `count` rounded up to whole groups.
-template <int64_t kVectors>
-[[gnu::noinline]] void multiply(const float* points, int64_t count, const float* weights, int64_t inputs,
-                                float* out) {
-  constexpr int64_t kSums = kGroup * kVectors;
-  for (int64_t done = 0; done < count; done += kGroup, points += kGroup * inputs, out += kSums * kLanes) {
-    Vector sums[kSums];
-#pragma GCC unroll 24
-    for (auto& sum : sums) sum = Vector(0.F);
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < inputs; ++k) {
-#pragma GCC unroll 24
-      for (int64_t i = 0; i < kSums; ++i) {
-        sums[i] = fmadd(Vector(points[i / kVectors * inputs + k]),
-                        Vector::loadu(weights + (k * kVectors + i % kVectors) * kLanes), sums[i]);
-      }
-    }
-#pragma GCC unroll 24
-    for (int64_t i = 0; i < kSums; ++i) sums[i].store(out + i * kLanes);
   }
 }
 
