@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numbers>
 
 #include "harness/train/chance.h"
@@ -83,16 +84,29 @@ std::vector<std::string> TrainingObjective::names() const {
   return {"loss", recipe_.is_denoiser() ? "mse" : "accuracy"};
 }
 
-at::Tensor TrainingObjective::operator()(const Weights& weights, const Examples& examples) const {
+TrainingObjective::Terms TrainingObjective::with(const Weights& weights) const {
+  // Each microbatch brings its own masks.
+  const auto masks = std::make_shared<Dropout>();
+  const Dropout dropout = [masks](const at::Tensor& map) { return *masks ? (*masks)(map) : map; };
+  const auto input = [this, masks](const Examples& examples) {
+    *masks = make_dropout(recipe_.dropout, examples.dropout_seeds, examples.images.device());
+    return examples.noise.defined() ? diffusion_.diffuse(examples) : examples.images;
+  };
   const AdmConfig& config = recipe_.network.config;
-  const auto x = examples.noise.defined() ? diffusion_.diffuse(examples) : examples.images;
-  const auto timesteps = examples.timesteps.to(at::kFloat);
-  // A network arranges its filters when it is made, so one is made for each pass, from the newest weights.
-  const Dropout dropout = make_dropout(recipe_.dropout, examples.dropout_seeds, x.device());
-  if (!recipe_.is_denoiser())
-    return classification_terms(Classifier(config, weights, dropout)(x, timesteps).logits, examples.labels);
+  if (recipe_.is_denoiser()) {
+    return [this, input, network = UNet(config, weights, dropout)](const Examples& examples) {
+      return denoising_terms(network(input(examples), examples.timesteps.to(at::kFloat), examples.labels),
+                             examples);
+    };
+  }
+  return [input, network = Classifier(config, weights, dropout)](const Examples& examples) {
+    return classification_terms(network(input(examples), examples.timesteps.to(at::kFloat)).logits,
+                                examples.labels);
+  };
+}
 
-  const auto halves = UNet(config, weights, dropout)(x, timesteps, examples.labels).split(config.channels, 1);
+at::Tensor TrainingObjective::denoising_terms(const at::Tensor& output, const Examples& examples) const {
+  const auto halves = output.split(recipe_.network.config.channels, 1);
   const auto error = mean_of_each((halves[0] - examples.noise).square());
   // The bound teaches the variance alone.
   const auto loss =

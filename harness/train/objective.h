@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -37,10 +38,15 @@ class TrainingObjective {
 
   /// Of the columns below: "loss", then "mse" or "accuracy".
   [[nodiscard]] std::vector<std::string> names() const;
-  /// float32 [N, 2], differentiable with respect to `weights` unless they are frozen.
-  [[nodiscard]] at::Tensor operator()(const Weights& weights, const Examples& examples) const;
+  /// Gives float32 [N, 2], differentiable with respect to the weights unless they are frozen.
+  using Terms = std::function<at::Tensor(const Examples&)>;
+  /// A network arranges its filters when it is made, so the result serves only until the weights change.
+  [[nodiscard]] Terms with(const Weights& weights) const;
 
  private:
+  /// `output` is a denoiser's.
+  [[nodiscard]] at::Tensor denoising_terms(const at::Tensor& output, const Examples& examples) const;
+
   const Recipe& recipe_;
   Diffusion diffusion_;
 };

@@ -84,7 +84,8 @@ Examples Trainer::next_examples() {
 /// tallies.
 at::Tensor Trainer::differentiate(const Examples& examples, double scale) {
   const at::Tensor& gradient = optimizer_.gradient();
-  const Weights weights(optimizer_.leaves(), {job_.device(), recipe_.precision, /*frozen=*/false});
+  const auto terms_of =
+      objective_.with(Weights(optimizer_.leaves(), {job_.device(), recipe_.precision, /*frozen=*/false}));
   const auto tallies = gradient.new_zeros(kTallies, at::kDouble);
   gradient.zero_();
   if (exact_sum_.defined()) exact_sum_.zero_();
@@ -94,7 +95,7 @@ at::Tensor Trainer::differentiate(const Examples& examples, double scale) {
       tallies[kStops].fill_(1);
       break;
     }
-    const auto terms = objective_(weights, examples.slice(first, microbatch_, job_.device()));
+    const auto terms = terms_of(examples.slice(first, microbatch_, job_.device()));
     terms.select(1, kLoss).sum().mul(scale / static_cast<double>(recipe_.batch)).backward();
     tallies.narrow(0, 0, kStops).add_(terms.detach().sum(0, false, at::kDouble));
     if (!exact_sum_.defined()) continue;

@@ -113,7 +113,7 @@ TEST_F(Train, LossesAreThoseOfTheSamplersNetworks) {
     const Examples examples = ExampleStream(data, own).draw(0, 0, 1);
     StateDict state;
     for (const auto& [key, shape] : own.layout()) state[key] = pattern(key, shape).mul(0.1);
-    const auto terms = TrainingObjective(own, at::kCPU)(Weights(state, {.frozen = false}), examples)[0];
+    const auto terms = TrainingObjective(own, at::kCPU).with(Weights(state, {.frozen = false}))(examples)[0];
 
     const auto betas = linear_betas(1000);
     const int t = examples.timesteps.item<int>();
@@ -144,8 +144,8 @@ TEST_F(Train, AnAttentionPoolFitsAnOddSideHoweverItIsHalved) {
         recipe("guide", {"guide.image_size=7", "guide.multipliers=1,1", "guide.resampling=" + how});
     const Dataset data(folder / "reference.npz", own);
     const StateDict state = initial_weights(own.layout(), 0);
-    const auto terms = TrainingObjective(own, at::kCPU)(Weights(state, {.frozen = false}),
-                                                        ExampleStream(data, own).draw(0, 0, 1));
+    const auto terms = TrainingObjective(own, at::kCPU)
+                           .with(Weights(state, {.frozen = false}))(ExampleStream(data, own).draw(0, 0, 1));
     EXPECT_NEAR(terms[0][0].item<double>(), std::log(10), 0.5) << how;
   }
 }
@@ -157,7 +157,8 @@ TEST_F(Train, TheBoundTeachesTheVarianceAlone) {
     Optimizer optimizer(own.optimizer, own.layout(), at::kCPU);
     optimizer.start_from(initial_weights(own.layout(), 0));
     const Weights weights(optimizer.leaves(), {.frozen = false});
-    TrainingObjective(own, at::kCPU)(weights, ExampleStream(data, own).draw(0, 0, 2))
+    TrainingObjective(own, at::kCPU)
+        .with(weights)(ExampleStream(data, own).draw(0, 0, 2))
         .select(1, term)
         .sum()
         .backward();
