@@ -46,6 +46,7 @@ void prepare_environment() {
   setenv("OMPI_MCA_pml", "ob1", 0);
   setenv("OMPI_MCA_btl", "^tcp,openib,uct,ofi,usnic", 0);
   setenv("OMPI_MCA_osc", "^ucx", 0);
+  setenv("UCX_MEM_EVENTS", "no", 0);
   // In a shell of salloc, this host may be outside the allocation that mpirun would insist on.
   for (const char* part : {"PRTE_MCA_ras", "PRTE_MCA_plm", "OMPI_MCA_ras", "OMPI_MCA_plm"})
     setenv(part, "^slurm", 0);
