@@ -6,6 +6,7 @@ noise, while PyTorch is handed tensors. Each side spreads over the cores as it d
 """
 
 import argparse
+import statistics
 import subprocess
 import tempfile
 import time
@@ -63,10 +64,18 @@ def time_pytorch(recipe: str, weights: Path, batch: int, microbatch: int, steps:
     return (time.perf_counter() - starts[WARM_UP]) / steps
 
 
+def time_round(program: str, recipe: str, batch: int, steps: int) -> list[float]:
+    with tempfile.TemporaryDirectory() as out:
+        own = time_ballast(program, recipe, batch, steps, Path(out))
+        weights = Path(out, str(WARM_UP), "weights.pt")
+        return [own, *(time_pytorch(recipe, weights, batch, size, steps) for size in (batch, 16))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=64, choices=[64, 128, 256])
-    parser.add_argument("--steps", type=int, default=25)
+    parser.add_argument("--steps", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=5, help="the sides take turns, and medians are printed")
     parser.add_argument("--ballast", default="build/bin/ballast")
     args = parser.parse_args()
 
@@ -75,12 +84,8 @@ def main() -> None:
     )
     print(f"{'':26}{'Ballast':>10}{'PyTorch':>10}{'in 16s':>10}")
     for recipe in RECIPES:
-        with tempfile.TemporaryDirectory() as out:
-            seconds = [time_ballast(args.ballast, recipe, args.batch, args.steps, Path(out))]
-            weights = Path(out, str(WARM_UP), "weights.pt")
-            seconds += [
-                time_pytorch(recipe, weights, args.batch, size, args.steps) for size in (args.batch, 16)
-            ]
+        rounds = [time_round(args.ballast, recipe, args.batch, args.steps) for _ in range(args.rounds)]
+        seconds = [statistics.median(side) for side in zip(*rounds, strict=True)]
         print(f"{recipe:26}" + "".join(f"{1e3 * each / args.batch:10.2f}" for each in seconds), flush=True)
 
 
