@@ -12,6 +12,7 @@
 #include "harness/run/cost.h"
 #include "harness/run/display.h"
 #include "harness/run/models.h"
+#include "harness/run/precision.h"
 
 namespace ballast {
 namespace {

@@ -6,8 +6,8 @@
 #include "harness/experiment/row_settings.h"
 #include "harness/gate/findings.h"
 #include "harness/run/checkups.h"
-#include "harness/run/cost.h"
 #include "harness/run/display.h"
+#include "harness/run/precision.h"
 #include "harness/store/series.h"
 #include "networks/weights.h"
 
@@ -25,7 +25,7 @@ std::vector<Twins> twins_of(const std::vector<RowSettings>& rows, const std::vec
   for (const auto& typed : precisions) {
     const auto precision = value_of(typed, kPrecisions);
     const std::string& name = name_of(precision, kPrecisions);
-    if (!is_supported({device, precision})) throw InputError("{} needs a GPU from Hopper on", name);
+    require_precision(device, precision);
     for (const auto& row : rows) {
       if (precision == at::ScalarType::Undefined || precision == precision_on(device, row)) {
         throw InputError(

@@ -8,6 +8,7 @@
 #include "harness/run/display.h"
 #include "harness/run/grid.h"
 #include "harness/run/image_set.h"
+#include "harness/run/precision.h"
 #include "harness/run/progress.h"
 #include "harness/run/workshop.h"
 

@@ -258,9 +258,11 @@ RowSettings read_row(const std::string& name, Settings& settings, const std::str
   if (!scored) row.scoring.reference = {};
   const bool has_metrics =
       row.scoring.has_reference() || std::ranges::any_of(row.guides, &GuideSettings::has_images);
-  for (const auto& [key, missing] :
-       {std::pair{"denoiser", !settings.has("denoiser")}, {"reference", scored && !has_metrics}}) {
-    if (missing) throw InputError("{}: row '{}' has no {}", file, row.name, key);
+  if (!settings.has("denoiser")) throw InputError("{}: row '{}' has no denoiser", file, row.name);
+  if (scored && !has_metrics) {
+    throw InputError(
+        "{}: row '{}' has no reference to be scored against; 'ballast sample' makes images without one", file,
+        row.name);
   }
   check_network(row.denoiser, settings);
   if (row.image_shape[0] != 1 && row.image_shape[0] != 3)

@@ -11,9 +11,9 @@
 #include "formats/error.h"
 #include "formats/luma.h"
 #include "harness/experiment/names.h"
-#include "harness/run/cost.h"
 #include "harness/run/image_set.h"
 #include "harness/run/models.h"
+#include "harness/run/precision.h"
 #include "networks/adm.h"
 #include "sampler/trajectory.h"
 

@@ -62,11 +62,6 @@ int64_t default_batch(const RowSettings& row, const Binding& binding, at::Scalar
       std::clamp<int64_t>(binding.device.is_cpu() ? on_cpu : on_gpu / map_bytes, 1, 1024)));
 }
 
-at::ScalarType precision_on(at::Device device, const RowSettings& row) {
-  if (row.precision != at::ScalarType::Undefined) return row.precision;
-  return device.is_cuda() ? at::kHalf : at::kFloat;
-}
-
 double estimated_flops(const RowSettings& row) {
   const Technique& technique = row.process.technique;
   double denoiser = 0, guide = 0;

@@ -11,9 +11,6 @@ namespace ballast {
 /// Large enough to fill the device, and small enough to fit it and to share out evenly.
 int64_t default_batch(const RowSettings& row, const Binding& binding, at::ScalarType precision);
 
-/// The row's own, or else the device's.
-at::ScalarType precision_on(at::Device device, const RowSettings& row);
-
 /// Of one sample's convolutions and products.
 double estimated_flops(const RowSettings& row);
 

@@ -15,6 +15,7 @@
 #include "harness/run/guide_images.h"
 #include "harness/run/image_set.h"
 #include "harness/run/network_cache.h"
+#include "harness/run/precision.h"
 #include "harness/store/series.h"
 
 namespace ballast {
