@@ -12,6 +12,7 @@
 
 #include "formats/error.h"
 #include "formats/input_file.h"
+#include "networks/script_ops.h"
 
 namespace ballast {
 namespace {
@@ -71,6 +72,7 @@ Script::Script(std::filesystem::path path, at::Device device) : path_(std::move(
         path_.string(), printable(message_of(error)));
   }
   loaded_->module.eval();
+  if (device.is_cpu()) use_own_kernels(loaded_->module);
   for (const auto& parameter : loaded_->module.parameters()) parameter.set_requires_grad(false);
 }
 

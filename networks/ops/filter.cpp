@@ -15,9 +15,6 @@
 namespace ballast {
 namespace {
 
-/// The input gradient of a 3x3 convolution is a forward convolution with these weights, which is faster.
-at::Tensor mirrored(const at::Tensor& weight) { return weight.flip({2, 3}).transpose(0, 1); }
-
 at::Tensor arranged(const at::Tensor& weight, at::ScalarType dtype) {
   return weight.to(dtype).contiguous(at::MemoryFormat::ChannelsLast);
 }

@@ -9,6 +9,9 @@
 
 namespace ballast {
 
+/// The input gradient of a 3x3 convolution is a forward convolution with these weights, which is faster.
+inline at::Tensor mirrored(const at::Tensor& weight) { return weight.flip({2, 3}).transpose(0, 1); }
+
 /// A frozen convolution without its bias, with weights arranged for the fastest algorithm on its device.
 /// Maps are [N, H, W, C], and results are dense.
 class Filter {
