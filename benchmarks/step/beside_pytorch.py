@@ -32,7 +32,8 @@ def apart(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def time_ballast(program: str, case: Case, batch: int, precision: str, quick: bool) -> dict[str, Any]:
-    words = [case.model, f"--batch={batch}", f"--guidance={case.guidance}", f"--precision={precision}"]
+    preset = "fashion" if case.model == "script" else case.model
+    words = [preset, f"--batch={batch}", f"--guidance={case.guidance}", f"--precision={precision}"]
     words += ["--steps=2", "--repeats=1"] if quick else []
     if case.passes > 1:
         words += ["method=freedom", f"passes={case.passes}", "window=0,999"]
@@ -40,8 +41,7 @@ def time_ballast(program: str, case: Case, batch: int, precision: str, quick: bo
         words += ["guide=style", f"guide.content={IMAGES}", f"guide.style={IMAGES}", "denoiser.label=0"]
     with tempfile.TemporaryDirectory() as folder:
         if case.guide == "script":
-            peer_step.save_script(case, Path(folder, "guide.pt"))
-            words += [f"guide.script={folder}/guide.pt", "guide.classes=10"]
+            words += peer_step.save_scripts(case, Path(folder))
         done = subprocess.run([program, "bench", *words, "--json"], check=True, stdout=subprocess.PIPE)
     return dict(json.loads(done.stdout))
 

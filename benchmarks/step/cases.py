@@ -14,7 +14,8 @@ class Case:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        channels, side = {"fashion": (1, 28), "dit256": (4, 32)}.get(self.model) or (3, int(self.model[3:]))
+        shapes = {"fashion": (1, 28), "dit256": (4, 32), "script": (3, 32)}
+        channels, side = shapes.get(self.model) or (3, int(self.model[3:]))
         return channels, side, side
 
 
@@ -31,5 +32,6 @@ CASES = {
     "noised": Case("fashion", 16, 1024, guidance="noised"),
     "time_travel": Case("fashion", 16, 1024, passes=3),
     "script": Case("fashion", 16, 1024, guide="script"),
+    "scripts": Case("script", 16, 256, guide="script"),
     "style": Case("adm64", 2, 64, guide="style"),
 }

@@ -60,14 +60,32 @@ def fashion() -> list[torch.nn.Module]:
     ]
 
 
-class ResNet(torch.nn.Module):
-    """A user's own classifier of Fashion images."""
+class OwnDenoiser(torch.nn.Module):
+    """A user's own denoiser: diffusers' UNet at the size of DDPM's for CIFAR-10."""
 
     def __init__(self) -> None:
+        from diffusers import UNet2DModel
+
+        super().__init__()
+        self.net = UNet2DModel(
+            down_block_types=["DownBlock2D", "AttnDownBlock2D", "DownBlock2D", "DownBlock2D"],
+            up_block_types=["UpBlock2D", "UpBlock2D", "AttnUpBlock2D", "UpBlock2D"],
+            block_out_channels=[128, 256, 256, 256],
+            attention_head_dim=None,
+        )
+
+    def forward(self, x: torch.Tensor, timesteps: torch.Tensor, _labels: torch.Tensor) -> torch.Tensor:
+        return self.net(x, timesteps).sample
+
+
+class ResNet(torch.nn.Module):
+    """A user's own classifier."""
+
+    def __init__(self, channels: int) -> None:
         import timm
 
         super().__init__()
-        self.net = timm.create_model("resnet18", in_chans=1, num_classes=10)
+        self.net = timm.create_model("resnet18", in_chans=channels, num_classes=10)
 
     def forward(self, images: torch.Tensor, _timesteps: torch.Tensor) -> torch.Tensor:
         return self.net(images)
@@ -105,6 +123,8 @@ def build(model: str, fp16: bool) -> list[torch.nn.Module]:
     """The denoiser, the classifier, and any decoder."""
     if model == "fashion":
         return fashion()
+    if model == "script":
+        return [OwnDenoiser(), ResNet(3)]
     return dit(fp16) if model == "dit256" else imagenet(int(model[3:]), fp16)
 
 

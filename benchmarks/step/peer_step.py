@@ -20,7 +20,7 @@ def build(case: Case, mode: str, device: str) -> list[torch.nn.Module]:
     with torch.device(device):
         nets = peer_networks.build(case.model, GPU)
         if case.guide != "classifier":
-            nets[1] = peer_networks.StyleLoss() if case.guide == "style" else peer_networks.ResNet()
+            nets[1] = peer_networks.StyleLoss() if case.guide == "style" else peer_networks.ResNet(case.shape[0])
     for net in nets:
         net.eval().requires_grad_(mode == "stock")
         for weight in net.parameters():
@@ -116,6 +116,13 @@ def measure_ceiling() -> float:
     )
 
 
-def save_script(case: Case, path: Path) -> None:
-    images = torch.randn(2, *case.shape)
-    torch.jit.trace(peer_networks.ResNet().eval(), (images, torch.zeros(2))).save(path)
+def save_scripts(case: Case, folder: Path) -> list[str]:
+    """Returns the settings with which Ballast finds them."""
+    images, timesteps = torch.randn(2, *case.shape), torch.zeros(2)
+    torch.jit.trace(peer_networks.ResNet(case.shape[0]).eval(), (images, timesteps)).save(folder / "guide.pt")
+    settings = [f"guide.script={folder}/guide.pt", "guide.classes=10"]
+    if case.model == "script":
+        denoiser = torch.jit.trace(peer_networks.OwnDenoiser().eval(), (images, timesteps, timesteps.long()))
+        denoiser.save(folder / "denoiser.pt")
+        settings += [f"denoiser.script={folder}/denoiser.pt", f"denoiser.image_size={case.shape[1]}"]
+    return settings

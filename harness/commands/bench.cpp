@@ -24,13 +24,14 @@ RowSettings row_for(const BenchOptions& options) {
                                                        : "256";
   Document document;
   for (const std::string& setting :
-       {"denoiser=" + options.model, std::string("denoiser.weights=random"),
+       {"denoiser=" + options.model,
         "guide=" + (options.model == "fashion" ? "fashion" : "classifier" + side), std::string("filter=both"),
         std::string("suppression=1"), "guidance=" + options.guidance, "precision=" + options.precision,
         fmt::format("steps={}", options.steps)}) {
     document.apply_override(setting);
   }
   for (const auto& assignment : options.overrides) document.apply_override(assignment);
+  if (!Settings(document.shared).has("denoiser.script")) document.apply_override("denoiser.weights=random");
   Settings settings(document.shared);
   return read_row(options.model, settings, "bench", false);
 }

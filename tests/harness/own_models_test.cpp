@@ -83,6 +83,10 @@ methods:
   EXPECT_NEAR(scored["metrics"]["fid"]["value"].get<double>(),
               all[0]["metrics"]["fid"]["value"].get<double>(), 1e-5);
 
+  EXPECT_THAT(ballast({"bench", "fashion", "denoiser={script: denoiser.pt, image_size: 28, channels: 1}",
+                       "--steps", "2"}),
+              Exits(0));
+
   script("detached.pt", "def forward(self, x):\n    return x.detach().mean([1, 2, 3])\n");
   for (const auto& [change, cause] :
        {std::pair{"methods.bright.guide.script=reference.npz", "not a TorchScript module"},
