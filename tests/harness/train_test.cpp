@@ -261,10 +261,8 @@ TEST_F(Train, EachEpochShowsEveryImageOnceAndChancesHaveTheirRates) {
 }
 
 TEST_F(Train, AnyRankCountAndAnyInterruptionGiveTheSameBytes) {
-  const Words train{"train", "denoiser.yaml", "steps=40", "decay=cosine", "--out"};
-  const Json whole = json(train + Words{"whole"});
-  EXPECT_LT(whole["training"]["mse"], 0.7);  // It starts at 1.
-
+  // No machine finishes that many steps before the signal. The warm-up makes the rate depend on the step.
+  Words train{"train", "denoiser.yaml", "warmup=15", "steps=100000", "--out"};
   for (const auto& [signal, ranks] : {std::pair{SIGTERM, "2"}, {SIGKILL, "1"}}) {
     const int64_t before = steps_saved("broken");
     Process process(command(train + Words{"broken", "--ranks", ranks, "--save-every", "0"}));
@@ -273,6 +271,9 @@ TEST_F(Train, AnyRankCountAndAnyInterruptionGiveTheSameBytes) {
     EXPECT_THAT(process.wait(), Exits(signal == SIGTERM ? 75 : 128 + SIGKILL));
     ASSERT_FALSE(fs::exists(folder / "broken/weights.pt"));
   }
+  train[3] = fmt::format("steps={}", steps_saved("broken") + 40);
+  const Json whole = json(train + Words{"whole"});
+  EXPECT_LT(whole["training"]["mse"], 0.7);  // It starts at 1.
   put(folder / "broken/state.pt.0123.unfinished.abc", "cut off");
   EXPECT_EQ(json(train + Words{"broken", "--ranks", "3"})["sittings"].size(), 3);
   EXPECT_EQ(digest("broken"), digest("whole"));
