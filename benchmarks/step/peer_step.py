@@ -20,7 +20,9 @@ def build(case: Case, mode: str, device: str) -> list[torch.nn.Module]:
     with torch.device(device):
         nets = peer_networks.build(case.model, GPU)
         if case.guide != "classifier":
-            nets[1] = peer_networks.StyleLoss() if case.guide == "style" else peer_networks.ResNet(case.shape[0])
+            nets[1] = (
+                peer_networks.StyleLoss() if case.guide == "style" else peer_networks.ResNet(case.shape[0])
+            )
     for net in nets:
         net.eval().requires_grad_(mode == "stock")
         for weight in net.parameters():
