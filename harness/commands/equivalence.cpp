@@ -9,7 +9,6 @@
 #include "harness/run/display.h"
 #include "harness/run/precision.h"
 #include "harness/store/series.h"
-#include "networks/weights.h"
 
 namespace ballast {
 namespace {
