@@ -1,18 +1,25 @@
-# What ./bootstrap installs. For the CUDA flavour it drops the line marked "cpu" and enables those marked "cuda".
+# What ./bootstrap installs. For a CUDA flavour it drops the lines marked "cpu", and enables those marked "cuda"
+# or with the flavour's name.
 name: ballast
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - libtorch=2.10.0=cpu_mkl*  # cpu
-  # cuda: - libtorch=2.10.0=cuda130_mkl*
-  # cuda: - cuda-version=13.0
+  - libtorch=2.14.1=cpu_mkl*  # cpu
+  - libboost-devel=1.91  # cpu
+  - gxx=15  # cpu
+  # cuda130: - libtorch=2.10.0=cuda130_mkl*
+  # cuda130: - cuda-version=13.0
+  # cuda130: - gxx=15
+  # cuda129: - libtorch=2.10.0=cuda129_mkl*
+  # cuda129: - cuda-version=12.9
+  # cuda129: - gxx=14  # The newest that its nvcc takes.
+  # cuda129: - cudnn=9.10  # Later ones drop Volta.
   # cuda: - cuda-nvcc
   # cuda: - cuda-cudart-dev
   # cuda: - cuda-nvrtc-dev
   # cuda: - cuda-nvtx-dev
   # cuda: - libcublas-dev
-  # cuda: - libcudnn-dev
   # cuda: - libcusolver-dev
   # cuda: - libcusparse-dev
   # cuda: - nccl
@@ -22,7 +29,6 @@ dependencies:
   - fmt=12.1
   - gmock=1.17
   - gtest=1.17
-  - gxx=15
   - hdf5=2.2
   - highfive=3.3
   - indicators=2.3

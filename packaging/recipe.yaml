@@ -2,7 +2,7 @@
 # With BALLAST_FLAVOUR=cuda, and CONDA_OVERRIDE_CUDA=13.0 where there is no GPU, it builds for GPUs.
 context:
   flavour: ${{ env.get("BALLAST_FLAVOUR", default="cpu") }}
-  libtorch: libtorch ==2.10.0 ${{ "cuda130" if flavour == "cuda" else "cpu" }}_mkl*
+  libtorch: libtorch ${{ "==2.10.0 cuda130" if flavour == "cuda" else "==2.14.1 cpu" }}_mkl*
 
 package:
   name: ballast
@@ -19,7 +19,7 @@ build:
     - >-
       cmake -S . -B build -G Ninja $CMAKE_ARGS -DBALLAST_TESTS=OFF -DCMAKE_INSTALL_LIBDIR=lib
       -DCMAKE_INSTALL_PREFIX="$PREFIX" -DMPIEXEC_EXECUTABLE="$PREFIX/bin/mpiexec"
-      "-DTORCH_CUDA_ARCH_LIST=7.5;8.0;9.0+PTX"
+      "-DTORCH_CUDA_ARCH_LIST=7.5;8.0;9.0;10.0+PTX;12.0"
     - cmake --build build
     - cmake --install build
 
@@ -41,7 +41,6 @@ requirements:
         - cuda-nvrtc-dev
         - cuda-nvtx-dev
         - libcublas-dev
-        - libcudnn-dev
         - libcusolver-dev
         - libcusparse-dev
         - nccl
@@ -70,7 +69,7 @@ requirements:
 
 tests:
   - script:
-      - ballast run fashion samples=32 steps=5 --only raw,filter --ranks 2 --out run
+      - ballast run fashion samples=32 steps=5 --only raw,filter --ranks 2 --device cpu --out run
       - ballast report run -o report.html
 
 about:
