@@ -17,11 +17,11 @@ class Sleeper final : public Workshop {
  public:
   explicit Sleeper(double seconds) : seconds_(seconds) {}
 
-  at::Tensor sample(const PlannedRow&, const Batch& batch) override {
+  FiniteImages sample(const PlannedRow&, const Batch& batch) override {
     const Stopwatch watch;
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds_));
     slept += watch.seconds();
-    return at::zeros({batch.size(), 4, 4, 1}, at::kByte);
+    return {at::zeros({batch.size(), 4, 4, 1}, at::kByte)};
   }
   Activations extract(const PlannedRow&, const at::Tensor& images) override {
     return {at::zeros({images.size(0), 8})};
@@ -39,8 +39,12 @@ void time_sweep(Job& job, const ExperimentChoice& choice, const Store& store, do
   const Stopwatch watch;
   const Experiment experiment = load_experiment(choice);
   const Json records = Json::parse(
-      job.world.from_leader([&] { return to_text(enter_rows(experiment.rows, store, job.binding, {})); }));
+      job.world.from_leader([&] { return to_text(identify_rows(experiment.rows, store, job.binding, {})); }));
   const auto rows = planned_rows(experiment.rows, records, store);
+  job.world.from_leader([&] {
+    enter_rows(rows, store, {});
+    return "";
+  });
   Sleeper sleeper(batch_seconds * (job.world.rank() + 1 == job.world.size() ? 3 : 1));
   std::atomic<size_t> most_files = 0;
   const auto count_files = [&](const Json&) {

@@ -85,17 +85,35 @@ int even_ranks(int64_t most, int cores, int64_t memory) {
   return ranks;
 }
 
-int usable_gpus(DeviceChoice choice) {
-  const int gpus = choice == DeviceChoice::kCpu ? 0 : visible_gpus();
-  if (gpus == 0 &&
-      (choice == DeviceChoice::kGpu || (choice == DeviceChoice::kAuto && inside_gpu_allocation()))) {
-    throw LaunchError(
-        fmt::format("{}, but {}. To use the CPU all the same, pass --device cpu",
-                    choice == DeviceChoice::kGpu ? "a GPU was asked for" : "this job was allocated GPUs",
-                    BALLAST_CUDA ? "none is usable; check the driver and CUDA_VISIBLE_DEVICES"
-                                 : "this build has no CUDA; run ./bootstrap build --cuda"));
+bool shows_a_gpu(const std::filesystem::path& root) {
+  if (const char* listed = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    // The last is what Slurm gives a job without GPUs.
+    if (std::set<std::string>{"", "-1", "NoDevFiles"}.contains(listed)) return false;
   }
-  return gpus;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(root / "dev", unreadable)) {
+    const std::string name = entry.path().filename();
+    // A job may list the devices that its control group withholds, but cannot open them.
+    if (name.starts_with("nvidia") && std::isdigit(name[6]) != 0 && std::ifstream(entry.path())) return true;
+  }
+  return false;
+}
+
+int usable_gpus(DeviceChoice choice) {
+  if (choice == DeviceChoice::kCpu) return 0;
+  if (const int gpus = visible_gpus(); gpus > 0) return gpus;
+  const char* expected = choice == DeviceChoice::kGpu ? "a GPU was asked for"
+                         : inside_gpu_allocation()    ? "this job was allocated GPUs"
+                         : shows_a_gpu()              ? "this host has a GPU"
+                                                      : nullptr;
+  if (expected == nullptr) return 0;
+  throw LaunchError(
+      fmt::format("{}, but {}. To use the CPU all the same, pass --device cpu", expected,
+                  built_with_cuda()
+                      ? fmt::format("none is usable with {}; check CUDA_VISIBLE_DEVICES, and run ./bootstrap "
+                                    "build --cuda on this host to get a build that suits its driver",
+                                    gpu_libraries())
+                      : "this build has no CUDA; run ./bootstrap build --cuda"));
 }
 
 Binding bind_rank(World& world, DeviceChoice choice) {

@@ -24,8 +24,11 @@ struct Binding {
   bool suits_nccl = false;
 };
 
-/// How many GPUs to use, of those visible. Refuses to fall back to the CPU where GPUs were asked for or
-/// allocated.
+/// Whether this process may open an NVIDIA GPU that the user has not hidden, whether or not CUDA can use it.
+bool shows_a_gpu(const std::filesystem::path& root = "/");
+
+/// How many GPUs to use, of those visible. Refuses to fall back to the CPU where a GPU was asked for, was
+/// allocated, or shows.
 int usable_gpus(DeviceChoice choice);
 
 /// Collective. Takes the GPU of this rank's number on its host, and an even share of the cores that it may

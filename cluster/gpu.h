@@ -11,6 +11,8 @@ struct GpuInfo {
   int64_t memory = 0;
 };
 
+bool built_with_cuda();
+/// Those that CUDA can use.
 int visible_gpus();
 /// Makes it this thread's device.
 GpuInfo select_gpu(int index);

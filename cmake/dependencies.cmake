@@ -26,7 +26,6 @@ find_package(Torch 2.10 REQUIRED)
 set(BALLAST_CUDA OFF)
 if(TARGET torch_cuda)
   set(BALLAST_CUDA ON)
-  ballast_find(cudnn SOVERSION 9)
 endif()
 message(STATUS "Ballast: LibTorch ${Torch_VERSION}, CUDA ${BALLAST_CUDA}")
 

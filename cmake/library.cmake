@@ -17,7 +17,6 @@ set_target_properties(ballast_options PROPERTIES EXPORT_NAME options)
 target_compile_features(ballast_options INTERFACE cxx_std_20)
 target_include_directories(ballast_options INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ballast>)
-target_compile_definitions(ballast_options INTERFACE BALLAST_CUDA=$<BOOL:${BALLAST_CUDA}>)
 # pip's libtorch.so exports a std::filesystem::remove_all that crashes, so the real one must be found first.
 target_link_options(ballast_options INTERFACE LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state)
 # pip's LibTorch puts its own copy of fmt's headers on the include path, which no installed library matches.
@@ -33,7 +32,7 @@ if(BALLAST_SANITIZE)
 endif()
 
 # Makes ballast::NAME from the .cpp files of the calling folder and of the named subfolders.
-# Files in a cuda/ subfolder are built only against a LibTorch with CUDA.
+# Files in a cuda/ subfolder are built only against a LibTorch with CUDA, and no_cuda.cpp only against one without.
 function(ballast_library name)
   set(patterns)
   foreach(folder . ${ARGN})
@@ -43,6 +42,9 @@ function(ballast_library name)
     endif()
   endforeach()
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  if(BALLAST_CUDA)
+    list(FILTER sources EXCLUDE REGEX "/no_cuda.cpp$")
+  endif()
   add_library(ballast_${name} STATIC ${sources})
   add_library(ballast::${name} ALIAS ballast_${name})
   set_target_properties(ballast_${name} PROPERTIES EXPORT_NAME ${name})

@@ -25,6 +25,8 @@ target_link_libraries(ballast_harness
           yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB program CONFIGURE_DEPENDS program/*.cpp)
-add_executable(ballast ${program})
-target_compile_options(ballast PRIVATE -O0)  # It only parses arguments, and CLI11 is slow to optimise.
-target_link_libraries(ballast PRIVATE ballast_harness CLI11::CLI11)
+add_library(ballast_program OBJECT ${program})
+target_compile_options(ballast_program PRIVATE -O0)  # It only parses arguments, and CLI11 is slow to optimise.
+target_link_libraries(ballast_program PUBLIC ballast_harness PRIVATE CLI11::CLI11)
+add_executable(ballast)
+target_link_libraries(ballast PRIVATE ballast_program)

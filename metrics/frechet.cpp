@@ -43,13 +43,13 @@ bool equal_but_for_rounding(const at::Tensor& a, const at::Tensor& b) {
 /// samples are not many more than the dimensions. The arguments are w = A^-½ v in A's eigenbasis.
 class RootLoss {
  public:
-  explicit RootLoss(const at::Tensor& eigenvalues) : roots_(eigenvalues.sqrt()) {
+  RootLoss(const at::Tensor& eigenvalues, at::ScalarType type) : roots_(eigenvalues.sqrt()) {
     // The trapezoid rule in log t, over the spectrum and a margin on each side.
     const double from = std::log(roots_.min().item<double>()) - kMargin;
     const double to = std::log(roots_.max().item<double>()) + kMargin;
     const auto t = at::linspace(from, to, kNodes, roots_.options()).exp();
     weights_ = t * ((to - from) / (kNodes - 1) / std::numbers::pi);
-    damping_ = (eigenvalues.unsqueeze(1) / (eigenvalues.unsqueeze(1) + t.square())).to(at::kFloat);
+    damping_ = (eigenvalues.unsqueeze(1) / (eigenvalues.unsqueeze(1) + t.square())).to(type);
   }
 
   /// tr A^½ - tr (A - v vᵀ)^½. The part that is linear in q has a closed form and a long tail.
@@ -107,12 +107,13 @@ Jackknife Frechet::jackknife(const at::Tensor& features, int64_t strata) const {
   Jackknife result{.value = distance(samples, eigenvalues)};
   if (n == 2) result.resolution = result.value;  // Two samples mirror each other and show no spread.
 
-  const auto mean = samples.mean.to(at::kFloat);
-  const auto shift = (samples.mean - reference_.mean).to(at::kFloat);
-  const auto whitening =
-      (root_.mm(eigenvectors) * eigenvalues.rsqrt() * (std::sqrt(n) / (n - 1))).to(at::kFloat);
+  // Where a sample spans a direction almost alone, q is so near 1 that float32 would lose 1 - q.
+  const auto type = features.size(0) < 2 * features.size(1) ? at::kDouble : at::kFloat;
+  const auto mean = samples.mean.to(type);
+  const auto shift = (samples.mean - reference_.mean).to(type);
+  const auto whitening = (root_.mm(eigenvectors) * eigenvalues.rsqrt() * (std::sqrt(n) / (n - 1))).to(type);
   std::optional<RootLoss> loss;
-  if (eigenvalues.numel() > 0) loss.emplace(eigenvalues);
+  if (eigenvalues.numel() > 0) loss.emplace(eigenvalues, type);
 
   std::vector<at::Tensor> first;
   for (const auto& part : features.split(kRowsAtOnce)) {

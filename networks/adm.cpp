@@ -60,8 +60,8 @@ Head spatial_head(const AdmConfig& config, const Weights& weights, const std::ve
 UNet::UNet(const AdmConfig& config, const Weights& weights, const Dropout& dropout)
     : conditioning_(config, weights),
       encoder_({config, conditioning_, dropout}, weights),
-      norm_(weights / "out.0", config.channels_at(0)),
-      head_(weights / "out.2", {config.outputs, config.channels_at(0), 3, 3}) {
+      norm_(weights.in_float32() / "out.0", config.channels_at(0)),
+      head_(weights.in_float32() / "out.2", {config.outputs, config.channels_at(0), 3, 3}) {
   const LayerFactory factory{config, conditioning_, dropout};
   auto skip = encoder_.widths().rbegin();
   int64_t channels = *skip++;
@@ -98,6 +98,7 @@ at::Tensor UNet::operator()(const at::Tensor& x, const at::Tensor& timesteps,
     std::array parts{std::move(current), pop()};
     current = stage(parts, conditioning);
   }
+  current.values = current.values.to(at::kFloat);
   return channels_first(head_.without_bias(norm_(current)) + head_.bias()).contiguous();
 }
 

@@ -14,6 +14,8 @@
 
 namespace ballast {
 
+/// Its stem and head are float32 in any precision. At high noise the guidance is the small difference between
+/// the gradient that enters the head and the one that leaves the stem, which magnifies their rounding.
 class UNet {
  public:
   UNet(const AdmConfig& config, const Weights& weights, const Dropout& dropout = {});

@@ -69,14 +69,15 @@ Layer LayerFactory::residual(const Weights& weights, int64_t inputs, int64_t out
 Layer LayerFactory::attention(const Weights& weights, int64_t channels, int64_t heads) const {
   if (config.head_channels > 0) heads = channels / config.head_channels;
   const GroupNorm norm(weights / "norm", channels);
-  const Linear qkv(weights / "qkv", {3 * channels, channels, 1}, weights.placement().dtype());
+  const Linear qkv(weights / "qkv", {3 * channels, channels, 1}, weights.placement().precision);
   const Convolution projection(weights / "proj_out", {channels, channels, 1});
 
-  return [=, order = config.qkv_order, fused = weights.placement().fused()](std::span<Features> parts,
-                                                                            const at::Tensor&) {
+  return [=, order = config.qkv_order, placement = weights.placement()](std::span<Features> parts,
+                                                                        const at::Tensor&) {
     const auto x = norm(parts, {.silu = false});
     const auto tokens = qkv(x.flatten(1, 2));
-    return projection(attend(tokens, heads, order, tokens.size(1), fused).reshape_as(x), {parts});
+    const auto attended = attend(tokens, heads, order, tokens.size(1), placement.fused());
+    return projection(placement.stored(attended).reshape_as(x), {parts});
   };
 }
 
@@ -93,9 +94,10 @@ Layer LayerFactory::resampler(const Weights& weights, int64_t channels, Resample
 }
 
 Encoder::Encoder(const LayerFactory& factory, const Weights& weights)
-    : stem_(weights / "input_blocks.0.0", {factory.config.channels_at(0), factory.config.channels, 3, 3}),
+    : stem_(weights.in_float32() / "input_blocks.0.0",
+            {factory.config.channels_at(0), factory.config.channels, 3, 3}),
       widths_{factory.config.channels_at(0)},
-      dtype_(weights.placement().dtype()) {
+      placement_(weights.placement()) {
   const AdmConfig& config = factory.config;
   const auto next = [&] { return weights / "input_blocks" / widths_.size(); };
   const auto append = [&](Stage stage, int64_t channels) {
@@ -122,7 +124,8 @@ Encoder::Encoder(const LayerFactory& factory, const Weights& weights)
 }
 
 std::vector<Features> Encoder::operator()(const at::Tensor& x, const at::Tensor& conditioning) const {
-  std::vector<Features> maps{stem_(channels_last(x).to(dtype_))};
+  const auto [values, sums] = stem_(channels_last(x));
+  std::vector<Features> maps{{placement_.stored(values), sums}};
   for (const auto& stage : stages_) maps.push_back(stage({&maps.back(), 1}, conditioning));
   return maps;
 }

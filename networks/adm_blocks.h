@@ -76,7 +76,7 @@ class Encoder {
   Convolution stem_;
   std::vector<Stage> stages_;
   std::vector<int64_t> widths_;
-  at::ScalarType dtype_;
+  Placement placement_;
 };
 
 }  // namespace ballast

@@ -59,7 +59,7 @@ Dit::Dit(const DitConfig& config, const Weights& weights)
   positions_ = weights.take("pos_embed", {1, side * side, width});
   for (int64_t block = 0; block < config.blocks; ++block) {
     const auto linear = [&](const char* name, int64_t outputs, int64_t inputs) {
-      return Linear(weights / "blocks" / block / name, {outputs, inputs}, placement_.dtype());
+      return Linear(weights / "blocks" / block / name, {outputs, inputs}, placement_.precision);
     };
     blocks_.push_back({linear("adaLN_modulation.1", 6 * width, width), linear("attn.qkv", 3 * width, width),
                        linear("attn.proj", width, width), linear("mlp.fc1", 4 * width, width),
@@ -72,18 +72,18 @@ at::Tensor Dit::operator()(const at::Tensor& x, const at::Tensor& timesteps, con
   const auto condition =
       at::silu(time_second_(at::silu(time_first_(waves_(timesteps)))) + labels_.index_select(0, labels))
           .unsqueeze(1);
-  const auto lowered = condition.to(placement_.dtype());
+  const auto lowered = placement_.stored(condition);
 
-  auto tokens = (patches_(channels_last(at::pixel_unshuffle(x, patch)).flatten(1, 2)) + positions_)
-                    .to(placement_.dtype());
+  auto tokens =
+      placement_.stored(patches_(channels_last(at::pixel_unshuffle(x, patch)).flatten(1, 2)) + positions_);
   for (const Block& block : blocks_) {
     // Shift, scale and gate for the attention, then the same for the MLP.
     const auto m = block.modulation(lowered).chunk(6, 2);
     const auto attended = attend(block.qkv(modulated(tokens, m[0], m[1])), config_.heads, QkvOrder::kNew,
                                  tokens.size(1), placement_.fused());
-    tokens = at::addcmul(tokens, m[2], block.projection(attended));
-    tokens =
-        at::addcmul(tokens, m[5], block.narrow(at::gelu(block.widen(modulated(tokens, m[3], m[4])), "tanh")));
+    tokens = placement_.stored(at::addcmul(tokens, m[2], block.projection(attended)));
+    const auto hidden = at::gelu(block.widen(modulated(tokens, m[3], m[4])), "tanh");
+    tokens = placement_.stored(at::addcmul(tokens, m[5], block.narrow(hidden)));
   }
 
   const auto m = final_modulation_(condition).chunk(2, 2);

@@ -1,18 +1,18 @@
 #include "networks/script.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/_upsample_bilinear2d_aa.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/eye.h>
 #include <fmt/ranges.h>
-#include <torch/csrc/jit/runtime/graph_executor.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <algorithm>
 
 #include "formats/error.h"
 #include "formats/input_file.h"
+#include "networks/resize.h"
 #include "networks/script_ops.h"
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
@@ -46,8 +46,7 @@ std::string message_of(const std::exception& error) {
 
 /// [to, from]. As a product, antialiased resizing has a repeatable gradient on a GPU too.
 at::Tensor resizing(int64_t from, int64_t to, const at::TensorOptions& options) {
-  return at::_upsample_bilinear2d_aa(at::eye(from, options).view({1, 1, from, from}), {to, from},
-                                     false)[0][0];
+  return resized(at::eye(from, options).view({1, 1, from, from}), to, from, Kernel::kBilinear)[0][0];
 }
 
 }  // namespace
@@ -72,7 +71,12 @@ Script::Script(std::filesystem::path path, at::Device device) : path_(std::move(
         path_.string(), printable(message_of(error)));
   }
   loaded_->module.eval();
-  if (device.is_cpu()) use_own_kernels(loaded_->module);
+  register_script_ops();
+  if (!adapt_script(loaded_->module, device) && !device.is_cpu()) {
+    throw InputError(
+        "{} cannot run on a GPU: this build's LibTorch does not let Ballast turn off a script's TF32",
+        path_.string());
+  }
   for (const auto& parameter : loaded_->module.parameters()) parameter.set_requires_grad(false);
 }
 
@@ -86,11 +90,9 @@ std::vector<at::Tensor> Script::operator()(const std::vector<Argument>& argument
   }
   std::vector<c10::IValue> values(std::max(loaded_->required, needed));
   std::transform(arguments.begin(), arguments.begin() + std::ssize(values), values.begin(), to_value);
-  // The optimiser rewrites the graph after a few calls, so a sample's rounding would depend on its turn.
-  const torch::jit::GraphOptimizerEnabledGuard unoptimised(false);
   std::vector<at::Tensor> tensors;
   try {
-    collect(loaded_->module.forward(values), tensors);
+    collect(call_as_written(loaded_->module, values), tensors);
   } catch (const std::exception& error) {
     const std::string message = message_of(error);
     // The interpreter keeps an error's text, but not its type.

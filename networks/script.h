@@ -16,7 +16,8 @@ class Script {
  public:
   using Argument = std::variant<at::Tensor, int64_t, std::vector<at::Tensor>, std::map<std::string, double>>;
 
-  /// In evaluation mode, with frozen parameters. Any other kind of file is an `InputError`.
+  /// In evaluation mode, with frozen parameters, on `device` wherever it was saved. Any other kind of file is
+  /// an `InputError`.
   Script(std::filesystem::path path, at::Device device);
 
   /// Calls `forward` with as many of `arguments` as it requires, and at least `needed`. Returns the tensors

@@ -1,12 +1,10 @@
 #include "networks/script_ops.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/_convolution.h>
 #include <ATen/ops/conv2d.h>
+#include <ATen/ops/convolution.h>
 #include <ATen/ops/linear.h>
 #include <torch/csrc/autograd/custom_function.h>
-#include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/runtime/graph_iterator.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -107,39 +105,21 @@ at::Tensor scripted(const at::Tensor& x, const at::Tensor& weight, const Bias& b
 
 /// What `torch.jit.trace` records.
 at::Tensor traced(const at::Tensor& x, const at::Tensor& weight, const Bias& bias, Sizes stride,
-                  Sizes padding, Sizes dilation, bool transposed, Sizes output_padding, int64_t groups,
-                  bool benchmark, bool deterministic, bool cudnn, bool tf32) {
+                  Sizes padding, Sizes dilation, bool transposed, Sizes output_padding, int64_t groups) {
   return !transposed && suits_tiles(x, weight, bias, {stride, padding, dilation, groups})
              ? layer(x, weight, bias)
-             : at::_convolution(x, weight, bias, stride, padding, dilation, transposed, output_padding,
-                                groups, benchmark, deterministic, cudnn, tf32);
+             : at::convolution(x, weight, bias, stride, padding, dilation, transposed, output_padding,
+                               groups);
 }
 
 }  // namespace
 
-TORCH_LIBRARY(ballast, library) {
-  library.def("linear", linear).def("conv2d", scripted).def("_convolution", traced);
-}
-
-void use_own_kernels(const torch::jit::Module& module) {
-  for (const auto& part : module.modules()) {
-    for (const auto& method : part.get_methods()) {
-      auto graph = method.graph();
-      std::vector<torch::jit::Node*> found;
-      torch::jit::DepthFirstGraphNodeIterator nodes(graph);
-      for (auto* node = nodes.next(); node != nullptr; node = nodes.next()) {
-        const auto kind = node->kind();
-        const bool has_own =
-            kind == at::aten::linear || kind == at::aten::conv2d || kind == at::aten::_convolution;
-        if (has_own && node->schema().overload_name().empty()) found.push_back(node);
-      }
-      for (auto* node : found) {
-        node->replaceWithNewSymbol(
-            at::Symbol::fromQualString(std::string("ballast::") + node->kind().toUnqualString()));
-        node->destroy();
-      }
-    }
-  }
+void register_script_ops() {
+  [[maybe_unused]] static const auto registered = [] {
+    auto library = MAKE_TORCH_LIBRARY(ballast);
+    library.def("linear", linear).def("conv2d", scripted).def("convolution", traced);
+    return library;
+  }();
 }
 
 }  // namespace ballast

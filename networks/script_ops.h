@@ -1,13 +1,10 @@
 #pragma once
 
-namespace torch::jit {
-struct Module;
-}
-
 namespace ballast {
 
-/// Sends a module's ordinary 3x3 convolutions and linear layers to the CPU kernels of Ballast's own networks.
-/// What does not suit them goes to ATen as before. Call it before the module first runs.
-void use_own_kernels(const torch::jit::Module& module);
+/// Defines ballast::linear, conv2d and convolution for scripts on a CPU. They take what ATen's take, and send
+/// ordinary 3x3 convolutions and linear layers to the kernels of Ballast's own networks, and the rest to
+/// ATen.
+void register_script_ops();
 
 }  // namespace ballast

@@ -28,7 +28,7 @@ Layer residual(const Weights& weights, int64_t inputs, int64_t outputs) {
 Layer attention(const Weights& weights, int64_t channels) {
   const GroupNorm norm(weights / "group_norm", channels, kEpsilon);
   const auto linear = [&](const char* name) {
-    return Linear(weights / name, {channels, channels}, weights.placement().dtype());
+    return Linear(weights / name, {channels, channels}, weights.placement().precision);
   };
   return [norm, q = linear("to_q"), k = linear("to_k"), v = linear("to_v"), out = linear("to_out.0"),
           fused = weights.placement().fused()](Features& x) {
@@ -52,7 +52,7 @@ VaeDecoder::VaeDecoder(const VaeConfig& config, const Weights& weights)
       stem_(weights / "decoder.conv_in", {config.widths.back(), config.latent_channels, 3, 3}),
       norm_(weights / "decoder.conv_norm_out", config.widths[0], kEpsilon),
       head_(weights / "decoder.conv_out", {config.channels, config.widths[0], 3, 3}),
-      dtype_(weights.placement().dtype()) {
+      placement_(weights.placement()) {
   int64_t channels = config.widths.back();
   const Weights middle = weights / "decoder.mid_block";
   layers_ = {residual(middle / "resnets.0", channels, channels), attention(middle / "attentions.0", channels),
@@ -85,7 +85,7 @@ StateDict VaeDecoder::tensors_of(const StateDict& file) {
 }
 
 at::Tensor VaeDecoder::operator()(const at::Tensor& latent) const {
-  Features x = stem_(mix_(channels_last(latent)).to(dtype_));
+  Features x = stem_(placement_.stored(mix_(channels_last(latent))));
   for (const auto& layer : layers_) x = layer(x);
   return channels_first(head_.without_bias(norm_(x)) + head_.bias()).contiguous();
 }

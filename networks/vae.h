@@ -39,7 +39,7 @@ class VaeDecoder {
   std::vector<std::function<Features(Features&)>> layers_;
   GroupNorm norm_;
   Convolution head_;
-  at::ScalarType dtype_;
+  Placement placement_;
 };
 
 }  // namespace ballast

@@ -41,7 +41,7 @@ at::Tensor weighted(const at::Tensor& values) {
 }  // namespace
 
 Vgg::Vgg(const VggConfig& config, const Weights& weights)
-    : colours_(weights / "0", {3, 3, 1, 1}), dtype_(weights.placement().dtype()) {
+    : colours_(weights / "0", {3, 3, 1, 1}), placement_(weights.placement()) {
   const std::vector<std::vector<size_t>> layers{{2, 5}, {9, 12}, {16, 19, 22, 25}, {29, 32, 35, 38}, {42}};
   int64_t channels = 3;
   for (const auto& indices : layers) {
@@ -62,7 +62,7 @@ StateDict Vgg::tensors_of(StateDict file) {
 
 Perception Vgg::operator()(const at::Tensor& images) const {
   std::vector<at::Tensor> content, style;
-  auto x = colours_(channels_last(images).expand({-1, -1, -1, 3})).to(dtype_);
+  auto x = placement_.stored(colours_(channels_last(images).expand({-1, -1, -1, 3})));
   for (size_t stage = 0; stage < stages_.size(); ++stage) {
     if (stage > 0) x = channels_last(at::max_pool2d(channels_first(x), 2, 2, 0, 1, /*ceil_mode=*/true));
     x = reflected(stages_[stage][0], x);

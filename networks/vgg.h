@@ -42,7 +42,7 @@ class Vgg {
  private:
   Linear colours_;
   std::vector<std::vector<Convolution>> stages_;
-  at::ScalarType dtype_;
+  Placement placement_;
 };
 
 }  // namespace ballast

@@ -4,21 +4,9 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/randn.h>
 
-#if BALLAST_CUDA
-#include <ATen/cuda/CUDAContextLight.h>
-#endif
-
 #include <cmath>
 
 namespace ballast {
-
-bool is_supported([[maybe_unused]] const Placement& placement) {
-#if BALLAST_CUDA
-  if (placement.device.is_cuda() && placement.precision == at::kFloat8_e4m3fn)
-    return at::cuda::getCurrentDeviceProperties()->major >= 9;
-#endif
-  return true;
-}
 
 Weights::Weights(const StateDict& state, Placement placement)
     : Weights([&state](const std::string& name, at::IntArrayRef) { return state.at(name); }, placement) {}
@@ -26,6 +14,12 @@ Weights::Weights(const StateDict& state, Placement placement)
 Weights Weights::operator/(const std::string& child) const {
   Weights result = *this;
   result.prefix_ += child + ".";
+  return result;
+}
+
+Weights Weights::in_float32() const {
+  Weights result = *this;
+  result.placement_.precision = at::kFloat;
   return result;
 }
 

@@ -18,20 +18,16 @@ struct Placement {
   bool frozen = true;
   bool plain = false;  ///< Runs each op's ATen form, against which the fused one is checked.
 
-  /// Of feature maps. All else stays float32. Where it is not `precision`, only the operands of 3x3
-  /// convolutions have that.
-  [[nodiscard]] at::ScalarType dtype() const {
-    if (precision == at::kFloat8_e4m3fn) return device.is_cuda() ? at::kHalf : at::kFloat;
-    return precision == at::kBFloat16 && device.is_cpu() && frozen ? at::kFloat : precision;
-  }
+  /// In which feature maps are held. A CPU samples in float32 whatever the precision, and rounds where a GPU
+  /// would store: its own 16-bit kernels are far slower.
+  [[nodiscard]] at::ScalarType dtype() const { return device.is_cpu() && frozen ? at::kFloat : precision; }
+  /// A feature map or a weight, rounded to `precision` and held in `dtype`. Its gradient is rounded too.
+  [[nodiscard]] at::Tensor stored(const at::Tensor& values) const { return values.to(precision).to(dtype()); }
   /// The CPU's fused ops are float32 only, and a GPU's are for frozen networks only.
   [[nodiscard]] bool fused() const {
     return !plain && (device.is_cpu() ? dtype() == at::kFloat : device.is_cuda() && frozen);
   }
 };
-
-/// False for FP8 on a GPU before Hopper.
-bool is_supported(const Placement& placement);
 
 /// Hands a network's layers their tensors by state-dict name.
 class Weights {
@@ -45,6 +41,8 @@ class Weights {
   /// The weights of a child module.
   Weights operator/(const std::string& child) const;
   Weights operator/(size_t child) const { return *this / std::to_string(child); }
+  /// For a layer that stays in float32 whatever the precision.
+  [[nodiscard]] Weights in_float32() const;
 
   /// In float32 on the device.
   [[nodiscard]] at::Tensor take(const std::string& name, at::IntArrayRef shape) const;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <stdexcept>
+#include <vector>
 
 #include "sampler/method.h"
 
@@ -15,13 +16,14 @@ class Diverged : public std::runtime_error {
 
 struct FiniteImages {
   at::Tensor images;
-  int64_t redone = 0;  ///< Samples that came from the float32 method.
+  std::vector<int64_t> redone;  ///< The indices of the samples that were made in float32.
 };
 
-/// Samples `batch`. A sample that overflowed is made again, alone, by the method that `in_float32` gives;
-/// leave that empty if `method` is in float32 already. Throws `Diverged` rather than return a non-finite
-/// value.
-FiniteImages sample_finite(Method& method, const std::function<Method&()>& in_float32, const Batch& batch,
-                           const Observer& observe);
+/// From samples to their images.
+using Sampler = std::function<at::Tensor(const Batch&)>;
+
+/// A sample that overflowed is made again, alone, by `in_float32`; leave that empty if `sample` is in float32
+/// already. Throws `Diverged` rather than return a value that is not finite.
+FiniteImages sample_finite(const Sampler& sample, const Sampler& in_float32, const Batch& batch);
 
 }  // namespace ballast

@@ -2,6 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/maximum.h>
+#include <ATen/ops/stack.h>
 #include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros_like.h>
 
@@ -29,9 +30,9 @@ class Adamax {
 
 /// Each sample's level in this round, as float32 [5, N]: a probe's three values, which make its "estimate"
 /// the predicted noise, then √ā and √(1 - ā).
-at::Tensor levels_of_round(const Walk& walk, const Batch& batch, Draw jitter) {
-  const Process& process = walk.process;
-  const auto round = static_cast<double>(walk.step), timesteps = static_cast<double>(process.training.size());
+at::Tensor levels_of_round(const Process& process, const Batch& batch, size_t step) {
+  const Draw jitter{process.seed, static_cast<uint32_t>(step + 1), 2};  // The step's first extra draw.
+  const auto round = static_cast<double>(step), timesteps = static_cast<double>(process.training.size());
   const double centre =
       200 + 800 * (1 - round / static_cast<double>(process.schedule.size())) * (2 + std::cos(round / 10)) / 3;
   std::vector<float> values;
@@ -47,7 +48,7 @@ at::Tensor levels_of_round(const Walk& walk, const Batch& batch, Draw jitter) {
     for (const double value : {t, from_x, -signal * clean.from_output / noise, signal, noise})
       values.push_back(static_cast<float>(value));
   }
-  return at::tensor(values).view({-1, 5}).t().contiguous().to(walk.x().device());
+  return at::tensor(values).view({-1, 5}).t();
 }
 
 }  // namespace
@@ -63,9 +64,14 @@ void plug_and_play(Walk& walk, const Probes& probes, const Batch& batch, const O
   const at::Tensor& image = walk.x();
   Adamax optimiser(image, process.technique.rate);
   at::Tensor usual_norm;
+  // All at once, since a copy to a GPU makes the host wait.
+  Tensors rounds;
+  while (rounds.size() < process.schedule.size())
+    rounds.push_back(levels_of_round(process, batch, rounds.size()));
+  rounds = at::stack(rounds).to(image.device()).unbind();
   for (size_t round = 0; round < process.schedule.size(); ++round) {
     walk.begin_step(round);
-    const auto levels = levels_of_round(walk, batch, walk.extra_draw()), signal = per_sample(levels[3]);
+    const auto levels = rounds[round], signal = per_sample(levels[3]);
     const auto z = walk.trajectory.draw(walk.own_draw());
     const auto prior =
         signal * walk.probe(probes.step, signal * image + per_sample(levels[4]) * z, z, levels).gradient;

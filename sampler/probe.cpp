@@ -52,8 +52,4 @@ Probe make_guide_probe(Guide guide) {
   };
 }
 
-#if !BALLAST_CUDA
-Probe replayed(Probe probe, at::Device) { return probe; }
-#endif
-
 }  // namespace ballast

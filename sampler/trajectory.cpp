@@ -33,9 +33,7 @@ void Trajectory::run(UpdateJob job, const at::Tensor& x, const at::Tensor& outpu
   job.output_stride = output.defined() ? output.numel() / job.batch : 0;
   TORCH_CHECK(!output.defined() || job.output_stride >= (job.solver.learned ? 2 : 1) * job.elements,
               "the denoiser's output is too small");
-#if BALLAST_CUDA
   if (shaped_.is_cuda()) return run_on_gpu(job);
-#endif
   at::parallel_for(0, job.batch * job.quads(), 256, [&](int64_t begin, int64_t end) {
     for (int64_t quad = begin; quad < end; ++quad) job(quad);
   });

@@ -8,6 +8,10 @@ target_link_libraries(ballast_test_support PUBLIC ballast_formats GTest::gmock r
 target_compile_definitions(ballast_test_support PRIVATE
   BALLAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}" BALLAST_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
+if(NOT BALLAST_CUDA)
+  add_subdirectory(standin)
+endif()
+
 # One program per code folder. Tests are not optimised: LibTorch's headers make that slow.
 foreach(folder formats networks sampler metrics cluster harness)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -21,12 +25,22 @@ endforeach()
 add_dependencies(harness_tests ballast)
 target_compile_definitions(harness_tests PRIVATE BALLAST_PROGRAM="$<TARGET_FILE:ballast>")
 
+if(NOT BALLAST_CUDA)
+  foreach(folder networks sampler metrics cluster)
+    target_link_libraries(${folder}_tests PRIVATE ballast_standin_gpu)
+  endforeach()
+  target_sources(sampler_tests PRIVATE standin/standin_test.cpp)
+  add_dependencies(harness_tests ballast_standin)
+  target_compile_definitions(harness_tests PRIVATE BALLAST_STANDIN_PROGRAM="$<TARGET_FILE:ballast_standin>")
+endif()
+
 # These need root, and the second needs Slurm's packages. Without them they are skipped, except in CI.
 foreach(script hosts slurm)
   add_test(NAME ${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cluster/${script}.sh $<TARGET_FILE:ballast> ${MPIEXEC_EXECUTABLE})
   set_tests_properties(${script} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77)
 endforeach()
 
+add_test(NAME bootstrap COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/bootstrap.sh ${PROJECT_SOURCE_DIR})
 add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/manual.sh $<TARGET_FILE:ballast> ${PROJECT_SOURCE_DIR})
 list(JOIN CMAKE_PREFIX_PATH "$<SEMICOLON>" prefixes)
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install.sh
@@ -36,6 +50,10 @@ add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/install.sh
   -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_HOST_COMPILER=${CMAKE_CUDA_HOST_COMPILER}
   "-DTORCH_CUDA_ARCH_LIST=$<JOIN:${TORCH_CUDA_ARCH_LIST}, >")
 set_tests_properties(manual install PROPERTIES TIMEOUT 1800)
+if(NOT BALLAST_CUDA)
+  # This build refuses to leave a host's GPU idle.
+  set_tests_properties(manual install PROPERTIES ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=set:-1)
+endif()
 
 # OpenMP leaks a little. Open MPI leaks more, and patches the same functions as the sanitizers.
 if(BALLAST_SANITIZE)

@@ -10,6 +10,8 @@
 
 namespace ballast {
 
+bool built_with_cuda() { return true; }
+
 int visible_gpus() { return c10::cuda::device_count(); }
 
 GpuInfo select_gpu(int index) {

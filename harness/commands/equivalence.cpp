@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "formats/error.h"
 #include "harness/commands/opened.h"
@@ -7,6 +7,7 @@
 #include "harness/gate/findings.h"
 #include "harness/run/checkups.h"
 #include "harness/run/display.h"
+#include "harness/run/models.h"
 #include "harness/run/precision.h"
 #include "harness/store/series.h"
 
@@ -24,7 +25,6 @@ std::vector<Twins> twins_of(const std::vector<RowSettings>& rows, const std::vec
   for (const auto& typed : precisions) {
     const auto precision = value_of(typed, kPrecisions);
     const std::string& name = name_of(precision, kPrecisions);
-    require_precision(device, precision);
     for (const auto& row : rows) {
       if (precision == at::ScalarType::Undefined || precision == precision_on(device, row)) {
         throw InputError(
@@ -42,17 +42,41 @@ std::vector<Twins> twins_of(const std::vector<RowSettings>& rows, const std::vec
   return all;
 }
 
-std::string describe_step_errors(const Json& errors) {
-  std::vector<std::vector<std::string>> lines{
-      {"relative error of a step, against float32", "output", "(worst)", "gradient", "(worst)"}};
-  for (const auto& [row, own] : errors.items()) {
-    auto& line = lines.emplace_back(1, row);
-    for (const char* at : {"/output/median", "/output/worst", "/gradient/median", "/gradient/worst"}) {
-      const Json::json_pointer pointer(at);
-      line.push_back(own.contains(pointer) ? fmt::format("{:.1e}", own.at(pointer).get<double>()) : "-");
-    }
+/// By the twin's name. Rows that differ only in their filter, scale or solver are measured once.
+Json measure_step_errors(const std::vector<Twins>& twins, at::Device device) {
+  Json errors = Json::object();
+  std::map<std::string, Json> known;
+  for (const auto& [usual, other] : twins) {
+    const auto narrow = other.precision == at::kFloat ? usual.precision : other.precision;
+    Json& own = known[probe_key(usual, narrow) +
+                      to_text({usual.sampling.at("schedule"), usual.sampling.at("steps")}) +
+                      usual.scoring.reference.path.string()];
+    if (own.is_null()) (own = step_errors(usual, device, narrow))["precision"] = name_of(narrow, kPrecisions);
+    errors[other.name] = own;
   }
-  return format_columns(lines) + "\n";
+  return errors;
+}
+
+std::string describe_step_errors(const Json& errors) {
+  std::map<Json, std::vector<std::string>> rows_with;
+  for (const auto& [row, own] : errors.items()) rows_with[own].push_back(row);
+  std::string text;
+  for (const auto& [own, rows] : rows_with) {
+    std::vector<std::vector<std::string>> lines{{"timestep", "output", "(worst)", "gradient", "(worst)"}};
+    const auto add_line = [&](const std::string& label, const Json& figures) {
+      auto& line = lines.emplace_back(1, label);
+      for (const char* at : {"/output/median", "/output/worst", "/gradient/median", "/gradient/worst"}) {
+        const Json::json_pointer pointer(at);
+        line.push_back(figures.contains(pointer) ? fmt::format("{:.1e}", figures.at(pointer).get<double>())
+                                                 : "-");
+      }
+    };
+    for (const Json& level : own.at("levels")) add_line(level.at("timestep").dump(), level);
+    add_line("all", own);
+    text += fmt::format("Median relative error of a step in {} against float32, for {}\n{}\n",
+                        own.value("precision", ""), fmt::join(rows, ", "), format_columns(lines));
+  }
+  return text;
 }
 
 /// A CPU only imitates a GPU's rounding, so its samples say nothing certain about a GPU's, or the reverse.
@@ -65,7 +89,7 @@ void require_no_other_samples(const std::vector<Twins>& twins, const Store& stor
       for (const auto& origin : Series(store.images(record.at("id"))).origins()) {
         const std::string maker = Json::parse(origin).at("device"), precision = record.at("precision");
         if (maker.starts_with("CPU") == device.is_cpu() &&
-            value_of(precision, kPrecisions) == precision_on(device, *row))
+            precision == name_of(precision_on(device, *row), kPrecisions))
           continue;
         throw InputError("{} holds row {} in {}, from a {}; name another --out", store.root().string(),
                          row->name, precision, maker);
@@ -82,7 +106,17 @@ Comparison compare_twins(const std::vector<Twins>& twins, const Store& store, co
     run.push_back(stored.at(Json::parse(to_text(other.name))));
     baseline.emplace_back(stored.at(Json::parse(to_text(usual.name)))).record["name"] = run.back().name();
   }
-  return compare(baseline, run, rule);
+  Comparison comparison = compare(baseline, run, rule);
+  // Such samples agree with float32 because they are float32, and hide that the precision does not serve.
+  for (size_t i = 0; i < twins.size(); ++i) {
+    for (const Json* record : {&baseline[i].record, &run[i].record}) {
+      const int64_t redone = record->value("redone", int64_t{0}), samples = record->at("samples");
+      if (100 * redone <= samples) continue;
+      comparison.rows[i].flaw = fmt::format("{} of {} samples overflowed in {}, which is over 1%", redone,
+                                            samples, record->value("precision", ""));
+    }
+  }
+  return comparison;
 }
 
 void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& options, const Rule& rule) {
@@ -97,10 +131,9 @@ void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& option
   // With `auto`, a row could take up its twin's samples, and be compared with itself.
   for (auto& row : rows) row.precision = precision_on(job.device(), row);
   const auto twins = twins_of(rows, options.precisions, job.device());
-  Json errors = Json::object();
+  Json errors;
   job.world.from_leader([&] {
-    for (const auto& [usual, other] : twins)
-      errors[other.name] = step_errors(usual, job.device(), other.precision);
+    errors = measure_step_errors(twins, job.device());
     return "";
   });
   for (const auto& pair : twins) rows.push_back(pair.other);

@@ -39,11 +39,13 @@ void sample(Job& job, const SampleOptions& options) {
   if (row.tuned == Tuned::kNo || row.tuned == Tuned::kFirst) job.say("note: this row's scale is a guess");
 
   const auto precision = precision_on(job.device(), row);
-  const PlannedRow planned{row,
-                           {{"weights", Json::object()}},
-                           row.batch > 0 ? row.batch : default_batch(row, job.binding, precision),
-                           precision};
+  PlannedRow planned{row,
+                     {{"weights", Json::object()}},
+                     row.batch > 0 ? row.batch : default_batch(row, job.binding, precision),
+                     precision};
   Networks networks(job.device());
+  planned.batch = std::min(planned.batch, options.count);
+  planned.batch = networks.fitting_batch(planned);
   Tensors parts;
   std::atomic<int64_t> done = 0;
   const Progress progress("sampling", "samples", [&] { return Progress::Count{done, options.count}; });
@@ -52,7 +54,10 @@ void sample(Job& job, const SampleOptions& options) {
                                    row.labelling, row.process.seed);
     for (int64_t i = 0; i < batch.size() && !options.labels.empty(); ++i)
       batch.labels[i] = options.labels[(done + i) % options.labels.size()];
-    parts.push_back(networks.sample(planned, batch).cpu());
+    const auto [images, redone] = networks.sample(planned, batch);
+    if (!redone.empty())
+      job.say(fmt::format("note: samples {} overflowed, and were made in float32", fmt::join(redone, ", ")));
+    parts.push_back(images.cpu());
     done += batch.size();
   }
   ImagesInMemory images(at::cat(parts));

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "cluster/gpu.h"
 #include "cluster/slurm.h"
 #include "formats/atomic_file.h"
 #include "formats/error.h"
@@ -13,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Site read_site(fs::path path) {
-  Site site{.gpus_per_node = BALLAST_CUDA ? 8 : 0};
+  Site site{.gpus_per_node = built_with_cuda() ? 8 : 0};
   if (path.empty()) {
     const char* configuration = std::getenv("XDG_CONFIG_HOME");
     path =
@@ -74,7 +75,7 @@ int submit_command(const SubmitOptions& options) {
     print(script);
     return kDone;
   }
-  if (site.gpus_per_node > 0 && BALLAST_CUDA == 0)
+  if (site.gpus_per_node > 0 && !built_with_cuda())
     throw InputError("the job asks for GPUs, but this build has no CUDA; run ./bootstrap build --cuda");
   write_file(store.root() / "job.sbatch", script);
   return submit_script(store.root() / "job.sbatch") ? kDone : kFailed;

@@ -64,7 +64,7 @@ struct RowSettings {
   int64_t samples = 50'000;
   int64_t batch = 0;                                     ///< 0: chosen from the networks and the device.
   at::ScalarType precision = at::ScalarType::Undefined;  ///< Undefined: chosen from the device.
-  bool deterministic = false;
+  bool deterministic = true;
   bool graph = true;  ///< Whether a GPU replays the step as a graph.
   int64_t traced = 0;
   Tuned tuned = Tuned::kYes;

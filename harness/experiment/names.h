@@ -31,7 +31,6 @@ inline const Names<c10::ScalarType> kPrecisions{{"auto", c10::ScalarType::Undefi
                                                 {"float32", c10::kFloat},
                                                 {"fp16", c10::kHalf},
                                                 {"bfloat16", c10::kBFloat16},
-                                                {"fp8", c10::kFloat8_e4m3fn},
                                                 {"fp32", c10::kFloat},
                                                 {"float16", c10::kHalf},
                                                 {"bf16", c10::kBFloat16}};

@@ -198,7 +198,7 @@ Json describe_sampling(const RowSettings& row, const ProcessSettings& process) {
     json["cfg"] = {
         {"weight", row.cfg.weight}, {"null_label", row.cfg.null_label}, {"channels", row.cfg.channels}};
   if (row.decoder) (json["decoder"] = describe(*row.decoder))["scale"] = row.latent_scale;
-  if (row.deterministic) json["deterministic"] = true;
+  if (!row.deterministic) json["deterministic"] = false;
   if (!guided) return json;
   for (const auto& guide : row.guides) json[guide.section] = describe(guide);
   if (row.rule) json["rule"] = {{"parameters", row.rule->parameters}};

@@ -195,6 +195,7 @@ void require_named_metrics(const std::vector<Snapshot>& baseline, const Rule& ru
 }  // namespace
 
 Verdict RowComparison::verdict() const {
+  if (!flaw.empty()) return Verdict::kDifferent;
   Verdict worst = problem.empty() ? Verdict::kIdentical : Verdict::kUndecided;
   for (const auto& change : changes) {
     if (change.gated) worst = std::max(worst, change.verdict);

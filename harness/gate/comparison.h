@@ -34,6 +34,7 @@ struct RowComparison {
   std::string name;
   Json record;          ///< The run's. Null if it has no such row.
   std::string problem;  ///< Why the row is undecided as a whole.
+  std::string flaw;     ///< Why it is different, whatever its metrics say.
   bool paired = false;
   std::optional<Drift> drift;
   std::vector<std::string> changed_settings;

@@ -75,6 +75,7 @@ std::string list_rows(const Comparison& comparison, Verdict verdict) {
     if (row.verdict() != verdict) continue;
     Lines causes;
     if (!row.problem.empty()) causes.push_back(row.problem);
+    if (!row.flaw.empty()) causes.push_back(row.flaw);
     for (const auto& change : row.changes) {
       if (change.gated && change.verdict == verdict) causes.emplace_back(facts_of(change.metric).heading);
     }
@@ -162,6 +163,7 @@ Json json_of(const Change& change) {
 Json json_of(const RowComparison& row) {
   Json json{{"name", row.name}, {"verdict", outcome_for(row.verdict())}, {"metrics", Json::object()}};
   for (const auto& change : row.changes) json["metrics"][change.metric] = json_of(change);
+  if (!row.flaw.empty()) json["reason"] = row.flaw;
   if (!row.problem.empty()) {
     json["reason"] = row.problem;
     return json;

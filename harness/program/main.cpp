@@ -71,7 +71,7 @@ void add_tune(CommandLine& line) {
 void add_equivalence(CommandLine& line) {
   auto [command, options] = line.add<EquivalenceOptions>(
       "equivalence", "Test whether a precision changes results: exit 0 if not, 3 if it does, 4 if undecided",
-      "imagenet256 --only filter --precision fp8", equivalence_command);
+      "imagenet256 --only filter --precision float32", equivalence_command);
   add_sweep(command, options.run);
   command.get_option("--out")->description("The run's folder (default: runs/EXPERIMENT-equivalence)");
   command.add_option("--precision", options.precisions, "To set against each row's own, with commas between")

@@ -107,6 +107,8 @@ Row read_row(const Store& store, const Json& record) {
   const std::string seed = row.settings["seed"];
   row.settings.erase("seed");
   row.settings.erase("scale");
+  // Rows that say so, and rows that leave it to the default, belong in one comparison.
+  if (part_of(record, "settings").value("deterministic", false)) row.settings.erase("deterministic");
   row.scale = number_at(part_of(record, "settings"), "scale");
   row.series = without_axis(row.name, record, "scale");
   row.swept = row.series != row.name;

@@ -219,25 +219,31 @@ std::vector<Finding> check_networks(const RowSettings& given, at::Device device)
 
 Json step_errors(const RowSettings& given, at::Device device, at::ScalarType precision) {
   const RowSettings row = networks_alone(given);
-  const auto step = [&](at::ScalarType dtype) {
-    Trial trial(row, trial_images(row).get(), device);
-    Models models(device);
-    trial.batch = models.conditioned(row, trial.batch, dtype);
-    std::map<std::string, Tensors> results;
-    for (const Level& level : trial.levels()) {
-      const Tensors probed = trial.probed(models.probes(row, dtype).step, level);
-      results["output"].push_back(probed[0].narrow(1, 0, row.process.shape[0]).cpu());
-      if (probed[1].defined()) results["gradient"].push_back(probed[1].cpu());
-    }
-    models.unload();
+  Models models(device);
+  Trial trial(row, trial_images(row).get(), device);
+  const Batch unconditioned = trial.batch;
+  const auto step = [&](const Level& level, at::ScalarType dtype) {
+    trial.batch = models.conditioned(row, unconditioned, dtype);
+    const Tensors probed = trial.probed(models.probes(row, dtype).step, level);
+    std::map<std::string, at::Tensor> results{{"output", probed[0].narrow(1, 0, row.process.shape[0]).cpu()}};
+    if (probed[1].defined()) results["gradient"] = probed[1].cpu();
     return results;
   };
-  const auto narrow = step(precision);
-  Json errors;
-  for (const auto& [name, exact] : step(at::kFloat)) {
-    const auto each = relative_errors(at::cat(narrow.at(name)), at::cat(exact)).nan_to_num(1e9, 1e9);
-    errors[name] = {{"median", each.median().item<double>()}, {"worst", each.max().item<double>()}};
+  const auto summary = [](const at::Tensor& errors) -> Json {
+    return {{"median", errors.median().item<double>()}, {"worst", errors.max().item<double>()}};
+  };
+  Json levels = Json::array(), errors;
+  std::map<std::string, Tensors> all;
+  for (const Level& level : row.process.schedule) {
+    Json& own = levels.emplace_back(Json{{"timestep", level.timestep}});
+    const auto narrow = step(level, precision);
+    for (const auto& [name, exact] : step(level, at::kFloat))
+      own[name] =
+          summary(all[name].emplace_back(relative_errors(narrow.at(name), exact).nan_to_num(1e9, 1e9)));
   }
+  models.unload();
+  for (const auto& [name, each] : all) errors[name] = summary(at::cat(each));
+  errors["levels"] = levels;
   return errors;
 }
 

@@ -21,7 +21,8 @@ std::vector<Finding> check_ops(at::Device device);
 std::vector<Finding> check_networks(const RowSettings& row, at::Device device);
 
 /// How far a step in `precision` lies from one in float32: the "median" and the "worst" relative error, over
-/// some samples and noise levels, of the denoiser's "output" and of any "gradient".
+/// some samples, of the denoiser's "output" and of any "gradient". Under "levels" are the same for each
+/// "timestep" of the row's schedule.
 Json step_errors(const RowSettings& row, at::Device device, at::ScalarType precision);
 
 }  // namespace ballast

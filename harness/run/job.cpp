@@ -43,10 +43,17 @@ int settle(const World& world, const std::vector<Outcome>& outcomes) {
 Outcome outcome_of(const std::exception& error) {
   if (dynamic_cast<const PeerLeft*>(&error)) return {};
   if (dynamic_cast<const Stopped*>(&error)) return {kStopped, error.what()};
-  if (dynamic_cast<const InputError*>(&error) || dynamic_cast<const LaunchError*>(&error))
-    return {kBadInput, error.what()};
   const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
-  return {kFailed, from_torch ? from_torch->what_without_backtrace() : error.what()};
+  const std::string message = from_torch ? from_torch->what_without_backtrace() : error.what();
+  // LibTorch's own advice is for Python.
+  if (const size_t end = message.find(" does not have a deterministic implementation");
+      end != std::string::npos) {
+    return {kBadInput, message.substr(0, end) +
+                           " has no repeatable kernel on a GPU. Take that op out of your model, or set "
+                           "deterministic: false, with which each run gives other samples"};
+  }
+  const bool bad_input = dynamic_cast<const InputError*>(&error) || dynamic_cast<const LaunchError*>(&error);
+  return {bad_input ? kBadInput : kFailed, message};
 }
 
 JobOptions spread_over_cores(JobOptions options, const std::function<int64_t()>& most) {
@@ -57,7 +64,7 @@ JobOptions spread_over_cores(JobOptions options, const std::function<int64_t()>&
 
 Job::Job(World& ranks, const JobOptions& options)
     : world(ranks), binding(bind_rank(ranks, options.device)), collectives(ranks, binding, options.gather) {
-  configure_arithmetic(false);
+  configure_arithmetic(/*deterministic=*/true);
   if (!world.leads()) return;
   // Now, since the user may well commit other work before a long run is scored.
   const auto asking = every(1, pulse);

@@ -10,7 +10,8 @@ namespace {
 
 using Kind = GuideSettings::Kind;
 
-/// All that a row's probes depend on.
+}  // namespace
+
 std::string probe_key(const RowSettings& row, at::ScalarType dtype) {
   Json facts = row.sampling;
   for (const char* outside :
@@ -25,8 +26,6 @@ std::string probe_key(const RowSettings& row, at::ScalarType dtype) {
   for (const auto& guide : row.guides) key += guide.mask.path.string();
   return key;
 }
-
-}  // namespace
 
 Denoiser Models::denoiser(const RowSettings& row, at::ScalarType dtype) {
   Denoiser plain = networks.denoiser(row.denoiser, dtype);
@@ -81,6 +80,7 @@ Batch Models::conditioned(const RowSettings& row, Batch batch, at::ScalarType dt
 }
 
 Probes Models::probes(const RowSettings& row, at::ScalarType dtype) {
+  configure_arithmetic(row.deterministic);
   Probes& probes = probes_[probe_key(row, dtype)];
   if (probes.step) return probes;
   probes = make_probes(row.process, denoiser(row, dtype),

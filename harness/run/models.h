@@ -20,6 +20,7 @@ class Models {
   NetworkCache networks;
   GuideImages images;
 
+  /// Each also configures the arithmetic for the row.
   Probes probes(const RowSettings& row, at::ScalarType dtype);
   GuidedDiffusion method(const RowSettings& row, at::ScalarType dtype);
   /// With the tensors that the row's guides need.
@@ -35,6 +36,9 @@ class Models {
 
   std::map<std::string, Probes> probes_;
 };
+
+/// All that a row's probes depend on.
+std::string probe_key(const RowSettings& row, at::ScalarType dtype);
 
 /// uint8 [N, H, W, C]: rounded if a decoder made them, as DiT's are, and else truncated, as ADM's are.
 at::Tensor to_bytes(const RowSettings& row, const at::Tensor& images);

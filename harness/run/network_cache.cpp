@@ -5,7 +5,6 @@
 #include "cluster/stop.h"
 #include "formats/error.h"
 #include "harness/run/digests.h"
-#include "harness/run/precision.h"
 #include "networks/adm.h"
 
 namespace ballast {
@@ -56,7 +55,6 @@ template <class Network, class Config>
 std::shared_ptr<const Network> NetworkCache::network(const NetworkSettings& settings, const Config& config,
                                                      at::ScalarType dtype) {
   return once<Network>(settings, dtype, [&] {
-    require_precision(device_, dtype);
     if (random_) return std::make_shared<Network>(config, random_weights({device_, dtype}));
     const StateDict state = read_fitting_checkpoint(settings);
     const Weights::Source source = [&](const std::string& name, at::IntArrayRef) {

@@ -21,10 +21,6 @@
 namespace ballast {
 namespace {
 
-bool has_samples(const Store& store, const std::string& id) {
-  return Series::file_count(store.images(id)) > 0;
-}
-
 void check_file(const NetworkSettings& network) {
   if (network.family != NetworkSettings::Family::kScript) {
     read_fitting_checkpoint(network);
@@ -39,7 +35,24 @@ std::vector<at::ScalarType> precisions_to_try(const RowSettings& row, const Bind
   return {precision_on(binding.device, row), binding.device.is_cuda() ? at::kFloat : at::kHalf};
 }
 
+/// Whether a row's identity must say if it is deterministic. An identity that does not say belongs to the
+/// setting that its row.json records. Where that has none, as in stores of 0.1.0, either may continue it.
+void settle_determinism(Json& identity, bool deterministic, const Store& store) {
+  Json said = identity;
+  said["deterministic"] = deterministic;
+  identity.erase("deterministic");
+  const std::string id = short_hash(identity);
+  const Json facts = has_samples(store, id) ? store.row_facts(id) : Json();
+  const bool unsaid =
+      facts.is_null() ? deterministic : facts.value("deterministic", deterministic) == deterministic;
+  if (!unsaid || has_samples(store, short_hash(said))) identity = said;
+}
+
 }  // namespace
+
+bool has_samples(const Store& store, const std::string& id) {
+  return Series::file_count(store.images(id)) > 0;
+}
 
 std::string extractor_key(const ExtractorSettings& extractor) {
   const auto& weights = extractor.weights.path;
@@ -88,6 +101,7 @@ Json identify_row(const RowSettings& row, const Store& store, const Binding& bin
   }
   const auto id_at = [&](at::ScalarType precision) {
     identity["precision"] = name_of(precision, kPrecisions);
+    settle_determinism(identity, row.deterministic, store);
     return short_hash(identity);
   };
   const auto precisions = precisions_to_try(row, binding);
@@ -138,17 +152,17 @@ void check_inputs(const Experiment& experiment) {
   }
 }
 
-Json enter_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
-                const ResumeOptions& options) {
+Json identify_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
+                   const ResumeOptions& options) {
   Json records = Json::array();
-  std::map<std::string, Json> rows_by_id;
+  std::map<std::string, Json> batches;
   std::vector<std::string> foreign;
   for (const auto& row : rows) {
     Json record = identify_row(row, store, binding, options);
     if (!options.fresh && !options.accept_code && made_by_other_code(store, record["id"]))
       foreign.push_back(row.name);
     // Two names for the same row share its samples, and so its batch.
-    record["batch"] = rows_by_id.emplace(record["id"], record).first->second["batch"];
+    record["batch"] = batches.emplace(record["id"], record["batch"]).first->second;
     records.push_back(record);
   }
   if (!foreign.empty()) {
@@ -157,17 +171,25 @@ Json enter_rows(const std::vector<RowSettings>& rows, const Store& store, const 
         "again, or --accept-code-change to keep them",
         store.root().string(), fmt::join(foreign, ", "));
   }
+  return records;
+}
+
+void enter_rows(const std::vector<PlannedRow>& rows, const Store& store, const ResumeOptions& options) {
+  Json records = Json::array();
+  std::map<std::string, const PlannedRow*> rows_by_id;
+  for (const auto& row : rows) rows_by_id.emplace(records.emplace_back(row.record).at("id"), &row);
   store.update_records(records);
-  for (const auto& [id, record] : rows_by_id) {
+  for (const auto& [id, row] : rows_by_id) {
     if (options.fresh) store.set_row_aside(id);
     const Json before = has_samples(store, id) ? store.row_facts(id) : Json();
     auto code =
         before.is_null() ? std::set<std::string>() : before.at("sampling_code").get<std::set<std::string>>();
     if (!code.insert(kBuild.sampling_code).second) continue;
-    store.write_row_facts(
-        id, {{"settings", record["settings"]}, {"batch", record["batch"]}, {"sampling_code", code}});
+    store.write_row_facts(id, {{"settings", row->record.at("settings")},
+                               {"batch", row->batch},
+                               {"deterministic", row->settings.deterministic},
+                               {"sampling_code", code}});
   }
-  return records;
 }
 
 std::vector<PlannedRow> planned_rows(const std::vector<RowSettings>& rows, const Json& records,
@@ -180,7 +202,8 @@ std::vector<PlannedRow> planned_rows(const std::vector<RowSettings>& rows, const
     const Json& record = records[planned.size()];
     planned.push_back({settings, record, record.at("batch"), value_of(record.at("precision"), kPrecisions),
                        store.images(record.at("id")),
-                       settings.scoring.has_reference() ? store.activations(record) : ""});
+                       settings.scoring.has_reference() ? store.activations(record) : "",
+                       store.redone(record.at("id"))});
   }
   return planned;
 }

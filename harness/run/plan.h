@@ -21,15 +21,17 @@ struct ResumeOptions {
 Json identify_row(const RowSettings& row, const Store& store, const Binding& binding,
                   const ResumeOptions& options);
 
+bool has_samples(const Store& store, const std::string& id);
+
 /// Whether the row has samples, and this build's sampling code has neither made nor accepted them.
 bool made_by_other_code(const Store& store, const std::string& id);
 
 /// Checks that every file is there and that the weights fit their networks.
 void check_inputs(const Experiment& experiment);
 
-/// Identifies every row, and enters them in the store. Returns their records.
-Json enter_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
-                const ResumeOptions& options);
+/// Their records. Refuses to continue what other sampling code made, unless `options` allow it.
+Json identify_rows(const std::vector<RowSettings>& rows, const Store& store, const Binding& binding,
+                   const ResumeOptions& options);
 
 /// A row's settings together with what its record has settled.
 struct PlannedRow {
@@ -38,12 +40,16 @@ struct PlannedRow {
   int64_t batch;
   at::ScalarType precision;
   std::filesystem::path images, activations;  ///< The latter is empty without a reference.
+  std::filesystem::path redone;
 
   [[nodiscard]] int64_t units() const { return (settings.samples + batch - 1) / batch; }
 };
 
 std::vector<PlannedRow> planned_rows(const std::vector<RowSettings>& rows, const Json& records,
                                      const Store& store);
+
+/// Writes their records, and what each row's samples have in common.
+void enter_rows(const std::vector<PlannedRow>& rows, const Store& store, const ResumeOptions& options);
 
 /// The part of a record that says how a row is scored.
 Json describe_scoring(const ScoringSettings& scoring);

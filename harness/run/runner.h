@@ -28,6 +28,8 @@ class Runner {
   Json complete(const std::vector<RowSettings>& rows, const Store& store, const ResumeOptions& resume);
 
  private:
+  void settle_batches(const std::vector<PlannedRow>& rows, const Store& store, const ResumeOptions& resume,
+                      Json& records);
   void trace(const std::vector<PlannedRow>& rows, const Store& store, Json& records);
   void score(const PlannedRow& row, const Store& store, Json& record);
 

@@ -1,6 +1,7 @@
 #include "harness/run/sweep.h"
 
 #include <ATen/ops/full.h>
+#include <ATen/ops/tensor.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,6 +22,15 @@ void limit_rounds(int round, const Store& store) {
     throw std::runtime_error(fmt::format(
         "files in {} keep coming back damaged or missing; check the disk, and that every host shares it",
         store.root().string()));
+}
+
+/// What is stored about a sample is stale once its image has been made again.
+Series::Wanted about_stored_images(const PlannedRow& row) {
+  return [images = Series(row.images)](const Arrays& block, int64_t position) {
+    const int64_t index = block.at("index").const_data_ptr<int64_t>()[position];
+    return images.has(index) &&
+           images.checksum(index) == block.at("image_checksum").const_data_ptr<int64_t>()[position];
+  };
 }
 
 }  // namespace
@@ -99,7 +109,7 @@ void Sweep::distribute(const std::string& verb, const Rows& rows, std::vector<Ta
   if (job_.world.leads()) progress.emplace(verb, "samples", count, publish_);
   std::vector<std::filesystem::path> compacted;
   for (size_t group = job_.world.rank(); group < rows.size(); group += job_.world.size()) {
-    compacted.push_back(rows[group]->images);
+    compacted.insert(compacted.end(), {rows[group]->images, rows[group]->redone});
     if (!rows[group]->activations.empty()) compacted.push_back(rows[group]->activations);
   }
 
@@ -133,9 +143,15 @@ void Sweep::sample(const PlannedRow& row, int64_t unit, ShardWriter& writer) {
   const Stopwatch watch;
   const Batch batch =
       make_batch(unit * row.batch, row.batch, row.settings.labelling, row.settings.process.seed);
-  const auto images = workshop_.sample(row, batch);
+  const auto [images, redone] = workshop_.sample(row, batch);
   Arrays stored{{"index", batch.indices}, {"labels", batch.labels}, {"images", images.cpu()}};
   stored["seconds"] = at::full(row.batch, watch.seconds() / static_cast<double>(row.batch), at::kFloat);
+  if (!redone.empty()) {
+    const auto indices = at::tensor(redone);
+    writer.add(row.redone,
+               {{"index", indices},
+                {"image_checksum", checksums(stored).index_select(0, indices.sub(unit * row.batch))}});
+  }
   writer.add(row.images, stored);
   if (!row.activations.empty()) writer.add(row.activations, activations_of(row, images, stored));
 }
@@ -146,18 +162,17 @@ void Sweep::complete(const std::vector<PlannedRow>& rows) {
   for (int round = 0; round == 0 || !tasks.empty(); ++round) {
     limit_rounds(round, store_);
     distribute("sampling", sampled, tasks, std::bind_front(&Sweep::sample, this));
-    tasks = find_missing(sampled, [&](const PlannedRow& row) { return consolidated(row.images, {}); });
+    tasks = find_missing(sampled, [&](const PlannedRow& row) {
+      Series images = consolidated(row.images, {});
+      if (Series::file_count(row.redone) > 0) consolidated(row.redone, about_stored_images(row));
+      return images;
+    });
   }
 
-  // Activations are missing after a change of extractor, and stale if their image has been made again.
+  // Activations are missing after a change of extractor.
   const Rows extracted = distinct(rows, &PlannedRow::activations);
   const auto inspect = [&](const PlannedRow& row) {
-    const Series images(row.images);
-    return consolidated(row.activations, [&](const Arrays& block, int64_t position) {
-      const int64_t index = block.at("index").const_data_ptr<int64_t>()[position];
-      return images.has(index) &&
-             images.checksum(index) == block.at("image_checksum").const_data_ptr<int64_t>()[position];
-    });
+    return consolidated(row.activations, about_stored_images(row));
   };
   std::map<std::filesystem::path, Series> opened;
   const auto extract = [&](const PlannedRow& row, int64_t unit, ShardWriter& writer) {

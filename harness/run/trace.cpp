@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 #include <set>
 
 #include "cluster/stop.h"
@@ -98,23 +97,17 @@ Arrays traced(Models& models, const PlannedRow& row, const Batch& batch, int64_t
 void write_trace(const std::filesystem::path& path, Models& models, const PlannedRow& row) {
   const RowSettings& settings = row.settings;
   const int64_t wanted = std::min(settings.traced, settings.samples);
-  std::map<int64_t, Arrays> by_first;
-  const auto follow = [&](const Batch& part) {
-    const auto first = part.indices[0].item<int64_t>();
-    if (first < wanted) by_first[first] = traced(models, row, part, std::min(part.size(), wanted - first));
-    return part.indices;
-  };
+  std::vector<Arrays> parts;
   // Whole batches where they fit, since another size would round differently and give other images.
   int64_t slice = row.batch;
-  for (int64_t first = 0; first < wanted; first += row.batch) {
-    sample_within_memory(make_batch(first, row.batch, settings.labelling, settings.process.seed), slice, 1,
-                         follow, [&] {
-                           by_first.erase(by_first.lower_bound(first), by_first.end());
-                           models.unload();
-                         });
-  }
-  std::vector<Arrays> parts;
-  std::ranges::copy(std::views::values(by_first), std::back_inserter(parts));
+  const auto follow = [&] {
+    parts.clear();
+    for (int64_t first = 0; first < wanted; first += slice) {
+      const Batch batch = make_batch(first, slice, settings.labelling, settings.process.seed);
+      parts.push_back(traced(models, row, batch, std::min(slice, wanted - first)));
+    }
+  };
+  halve_until_it_fits(slice, 1, follow, [&] { models.unload(); });
 
   std::vector<int64_t> timesteps;
   for (const Level& level : settings.process.schedule) timesteps.push_back(level.timestep);

@@ -1,35 +1,61 @@
 #include "harness/run/workshop.h"
 
-#include <optional>
+#include <ATen/ops/cat.h>
 
 #include "cluster/stop.h"
 #include "harness/run/memory_fit.h"
-#include "sampler/finite.h"
 
 namespace ballast {
 
-at::Tensor Networks::sample_at_once(const PlannedRow& row, const Batch& batch) {
-  GuidedDiffusion method = models.method(row.settings, row.precision);
-  std::optional<GuidedDiffusion> exact;
-  std::function<Method&()> in_float32;
-  if (row.precision != at::kFloat)
-    in_float32 = [&]() -> Method& { return exact.emplace(models.method(row.settings, at::kFloat)); };
-  const auto [images, redone] =
-      sample_finite(method, in_float32, models.conditioned(row.settings, batch, row.precision),
-                    [](const StepView&) { carry_on(); });
-  if (redone > 0)
-    fmt::print(stderr, "{}: {} of {} samples overflowed, and were made in float32\n", row.settings.name,
-               redone, batch.size());
-  return to_bytes(row.settings, images);
+Sampler Networks::sampler(const RowSettings& row, at::ScalarType precision) {
+  // The conditions are made in the same precision, since they may be what overflowed.
+  return [this, &row, precision](const Batch& batch) {
+    GuidedDiffusion method = models.method(row, precision);
+    return method.sample(models.conditioned(row, batch, precision), [](const StepView&) { carry_on(); });
+  };
 }
 
-at::Tensor Networks::sample(const PlannedRow& row, const Batch& batch) {
-  configure_arithmetic(row.settings.deterministic);
+int64_t Networks::fitting_batch(const PlannedRow& row) {
+  if (models.networks.device().is_cpu()) return row.batch;
+  const auto key = fmt::format("{} {} {}", probe_key(row.settings, row.precision),
+                               row.settings.scoring.extractor.kind, row.batch);
+  if (fitting_batches_.contains(key)) return fitting_batches_.at(key);
   models.networks.expect(row.record.at("weights"));
-  int64_t& slice = fitting_batches_.emplace(row.images, batch.size()).first->second;
-  return sample_within_memory(
-      batch, slice, row.settings.deterministic ? batch.size() : 1,
-      [&](const Batch& part) { return sample_at_once(row, part); }, [this] { models.unload(); });
+  // The last steps, since a method may take another network only there.
+  RowSettings trial = row.settings;
+  Schedule& schedule = trial.process.schedule;
+  schedule.erase(schedule.begin(), schedule.end() - std::min<int64_t>(std::ssize(schedule), 2));
+  int64_t batch = row.batch;
+  const auto sample_and_extract = [&] {
+    const auto images =
+        sampler(trial, row.precision)(make_batch(0, batch, trial.labelling, trial.process.seed));
+    if (trial.scoring.has_reference())
+      (void)extractor(trial.scoring.extractor).extract(to_bytes(trial, images));
+  };
+  halve_until_it_fits(batch, 1, sample_and_extract, [this] { models.unload(); });
+  return fitting_batches_[key] = batch;
+}
+
+FiniteImages Networks::sample(const PlannedRow& row, const Batch& batch) {
+  const RowSettings& settings = row.settings;
+  models.networks.expect(row.record.at("weights"));
+  const Sampler in_float32 = row.precision == at::kFloat ? Sampler() : sampler(settings, at::kFloat);
+  int64_t& slice = slices_.emplace(row.images, batch.size()).first->second;
+  FiniteImages made;
+  const auto sample_slices = [&] {
+    Tensors parts;
+    made.redone.clear();
+    for (int64_t first = 0; first < batch.size(); first += slice) {
+      const auto [images, redone] =
+          sample_finite(sampler(settings, row.precision), in_float32, batch.slice(first, first + slice));
+      parts.push_back(to_bytes(settings, images));
+      made.redone.insert(made.redone.end(), redone.begin(), redone.end());
+    }
+    made.images = at::cat(parts);
+  };
+  halve_until_it_fits(slice, settings.deterministic ? batch.size() : 1, sample_slices,
+                      [this] { models.unload(); });
+  return made;
 }
 
 Activations Networks::extract(const PlannedRow& row, const at::Tensor& images) {
@@ -38,7 +64,7 @@ Activations Networks::extract(const PlannedRow& row, const at::Tensor& images) {
     return extractor(row.settings.scoring.extractor).extract(images);
   } catch (const c10::OutOfMemoryError&) {
     models.unload();
-    int64_t& slice = fitting_batches_.emplace(row.images, images.size(0)).first->second;
+    int64_t& slice = slices_.emplace(row.images, images.size(0)).first->second;
     if (!row.settings.deterministic) slice = (slice + 1) / 2;
     return extractor(row.settings.scoring.extractor).extract(images);
   }

@@ -9,6 +9,7 @@
 #include "harness/run/models.h"
 #include "harness/run/plan.h"
 #include "metrics/extractor.h"
+#include "sampler/finite.h"
 
 namespace ballast {
 
@@ -16,8 +17,8 @@ namespace ballast {
 class Workshop {
  public:
   virtual ~Workshop() = default;
-  /// uint8 [N, H, W, C]. Throws `Diverged` if the row cannot be sampled.
-  virtual at::Tensor sample(const PlannedRow& row, const Batch& batch) = 0;
+  /// The images are uint8 [N, H, W, C]. Throws `Diverged` if the row cannot be sampled.
+  virtual FiniteImages sample(const PlannedRow& row, const Batch& batch) = 0;
   virtual Activations extract(const PlannedRow& row, const at::Tensor& images) = 0;
 };
 
@@ -28,15 +29,19 @@ class Networks final : public Workshop {
 
   Models models;
 
-  at::Tensor sample(const PlannedRow& row, const Batch& batch) override;
+  FiniteImages sample(const PlannedRow& row, const Batch& batch) override;
   Activations extract(const PlannedRow& row, const at::Tensor& images) override;
   const Extractor& extractor(const ExtractorSettings& settings);
 
+  /// The row's batch, halved until a trial of two steps fits the GPU.
+  int64_t fitting_batch(const PlannedRow& row);
+
  private:
-  at::Tensor sample_at_once(const PlannedRow& row, const Batch& batch);
+  Sampler sampler(const RowSettings& row, at::ScalarType precision);
 
   std::map<std::string, std::unique_ptr<Extractor>> extractors_;
-  std::map<std::string, int64_t> fitting_batches_;
+  std::map<std::string, int64_t> slices_;           ///< By row: how many samples are made at once.
+  std::map<std::string, int64_t> fitting_batches_;  ///< By networks, and the batch that was asked for.
 };
 
 }  // namespace ballast

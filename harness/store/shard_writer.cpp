@@ -40,7 +40,8 @@ void ShardWriter::commit() {
   const auto taken = std::exchange(pending_, {});
   pending_bytes_ = 0;
   lock.unlock();
-  // Backwards, so that a row's images are safe before its activations, which can be made again from them.
+  // Backwards by name: an image is marked as redone before it is stored, and stored before its activations,
+  // which can be made again from it.
   for (const auto& [folder, batches] : taken | std::views::reverse)
     write_shard(folder, concatenate(batches), origin_);
 }

@@ -25,6 +25,10 @@ class Store {
   [[nodiscard]] std::filesystem::path images(const std::string& id) const {
     return row_folder(id) / "images";
   }
+  /// The series that lists the samples which overflowed, and were made in float32.
+  [[nodiscard]] std::filesystem::path redone(const std::string& id) const {
+    return row_folder(id) / "redone";
+  }
   [[nodiscard]] std::filesystem::path activations(const Json& record) const;
   /// The run that holds the trials of tuning.
   [[nodiscard]] Store tuning() const { return Store(root_ / "tuning"); }

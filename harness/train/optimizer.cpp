@@ -1,12 +1,12 @@
 #include "harness/train/optimizer.h"
 
-#include <ATen/ops/_foreach_norm.h>
-#include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/stack.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <cmath>
+
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
@@ -23,7 +23,7 @@ int64_t padded_size(const std::vector<int64_t>& shape) {
 double norm_of(const StateDict& tensors) {
   std::vector<at::Tensor> list;
   for (const auto& [name, tensor] : tensors) list.push_back(tensor);
-  return at::stack(at::_foreach_norm(list)).norm().item<double>();
+  return at::stack(norms_of(list)).norm().item<double>();
 }
 
 }  // namespace
@@ -72,9 +72,8 @@ double Optimizer::update(int64_t step, double scale) {
   const double norm = norm_of(gradient_.named), count = static_cast<double>(step + 1);
   if (!std::isfinite(norm)) return norm;
   if (settings_.clip > 0 && norm > settings_.clip) gradient_.all.mul_(settings_.clip / norm);
-  at::_fused_adamw_(weights_.all, gradient_.all, first_moment_.all, second_moment_.all, {},
-                    weights_.all.new_full({}, count), settings_.rate_at(step), kBeta1, kBeta2,
-                    settings_.weight_decay, kEpsilon, /*amsgrad=*/false, /*maximize=*/false);
+  take_step({weights_.all, gradient_.all, first_moment_.all, second_moment_.all, count,
+             settings_.rate_at(step), kBeta1, kBeta2, settings_.weight_decay, kEpsilon});
   // The average starts short, or a brief run's would be mostly the initial weights.
   if (average_.all.defined())
     average_.all.lerp_(weights_.all, 1 - std::min(settings_.ema, count / (count + 9)));

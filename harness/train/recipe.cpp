@@ -179,8 +179,6 @@ Recipe load_recipe(const std::string& name, const std::vector<std::string>& over
   if (settings.text("microbatch") != "auto")
     settings.read("microbatch", recipe.microbatch, 1, kLargestGlobalBatch);
   settings.choose("precision", recipe.precision, kPrecisions);
-  if (recipe.precision == at::kFloat8_e4m3fn)
-    settings.refuse("precision", "only sampling has that; give fp16 or bfloat16");
   settings.read("deterministic", recipe.deterministic);
 
   // A misspelt key explains a missing one, so it is reported first. Asking for the section names its keys in

@@ -1,7 +1,6 @@
 #include "metrics/extractors/dinov2.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/_upsample_bicubic2d_aa.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/layer_norm.h>
@@ -17,6 +16,7 @@
 #include "formats/error.h"
 #include "metrics/extractors/batched.h"
 #include "networks/layout.h"
+#include "networks/resize.h"
 
 namespace ballast {
 namespace {
@@ -124,8 +124,8 @@ class Dinov2 final : public BatchedExtractor {
 
  private:
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
-    const auto resized = at::_upsample_bicubic2d_aa(images.to(at::kFloat), {kSide, kSide}, false);
-    auto x = embed((resized / 255 - mean_) / deviation_);
+    const auto square = resized(images.to(at::kFloat), kSide, kSide, Kernel::kBicubic);
+    auto x = embed((square / 255 - mean_) / deviation_);
     for (int64_t layer = 0; layer < config_.layers; ++layer) {
       const auto prefix = layer_prefix(layer);
       x.addcmul_(attend(prefix, norm(prefix + "norm1", x)), state_.at(prefix + "layer_scale1.lambda1"));

@@ -13,9 +13,9 @@
 
 #include "formats/error.h"
 #include "metrics/extractors/batched.h"
-#include "metrics/extractors/convolution.h"
 #include "metrics/extractors/inception_stages.h"
 #include "networks/layout.h"
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
@@ -149,17 +149,16 @@ class Freezer {
 
   FrozenConvolution freeze(const std::string& prefix, const Unit& unit, MapSize input) {
     const auto [weight, bias] = fold(prefix, unit, input.channels);
-    FrozenConvolution::Shape shape{.stride = unit.stride};
+    ConvolutionShape shape{.stride = unit.stride};
     if (unit.padded) shape.padding = {unit.height / 2, unit.width / 2};
     return place(weight, bias, shape, input);
   }
 
   [[nodiscard]] FrozenConvolution place(const at::Tensor& weight, const at::Tensor& bias,
-                                        FrozenConvolution::Shape shape, MapSize input) const {
-    return {weight.to(device_, options_.type, false, false, layout_on(device_)),
-            bias.to(device_, options_.type),
-            shape,
-            {options_.batch, input.channels, input.side, input.side}};
+                                        ConvolutionShape shape, MapSize input) const {
+    return freeze_convolution(weight.to(device_, options_.type, false, false, layout_on(device_)),
+                              bias.to(device_, options_.type), shape,
+                              {options_.batch, input.channels, input.side, input.side});
   }
 
   const StateDict& state_;

@@ -1,12 +1,12 @@
 #include "metrics/extractors/judge.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/_upsample_bilinear2d_aa.h>
 
 #include "formats/error.h"
 #include "formats/luma.h"
 #include "metrics/extractors/batched.h"
 #include "networks/adm.h"
+#include "networks/resize.h"
 
 namespace ballast {
 namespace {
@@ -28,7 +28,7 @@ class Judge final : public BatchedExtractor {
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
     auto grey = (images.size(1) == 3 ? luma(images, 1) : images).to(at::kFloat);
     if (grey.size(2) != side_ || grey.size(3) != side_) {
-      grey = at::_upsample_bilinear2d_aa(grey, {side_, side_}, /*align_corners=*/false);
+      grey = resized(grey, side_, side_, Kernel::kBilinear);
     }
     const auto [map, logits] = classifier_(grey / 127.5 - 1, grey.new_zeros({grey.size(0)}));
     return {map.mean({1, 2}), map.slice(3, 0, kSpatialChannels).flatten(1), logits};

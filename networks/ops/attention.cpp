@@ -1,19 +1,21 @@
 #include "networks/ops/attention.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/ops/_softmax_backward_data.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 
 #include <cmath>
 
 #include "networks/ops/product.h"
 #include "networks/ops/pullback.h"
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
 
 /// The weights of this many queries stay in the cache. Short sequences are left to ATen, which starts faster.
 constexpr int64_t kQueries = 96, kShortest = 256;
+/// On a GPU, wider heads have one fused kernel, whose repeatable backward pass uses one block for each head.
+constexpr int64_t kWidestFusedHead = 256;
 
 /// Calls `work` for each head of each sample, with a function that picks that head from [N, heads, L, D].
 template <class Work>
@@ -46,8 +48,7 @@ at::Tensor attend_in_blocks(const Tensors& inputs) {
       const auto keys = head(k).contiguous(), values = head(v).contiguous();
       for (size_t i = 0; i < queries.size(); ++i) {
         const auto weights = product(queries[i], keys.t()).softmax(1);
-        const auto dscores =
-            at::_softmax_backward_data(product(douts[i], values.t()), weights, 1, at::kFloat);
+        const auto dscores = softmax_pullback(weights, product(douts[i], values.t()));
         write_product(dqs[i], dscores, keys);
         add_product(head(dk), queries[i].t(), dscores);
         add_product(head(dv), douts[i].t(), weights);
@@ -64,14 +65,14 @@ at::Tensor attend(const at::Tensor& qkv, int64_t heads, QkvOrder order, int64_t 
                                                 : qkv.unflatten(2, {3, heads, -1}).unbind(2);
   const auto q = (queries == qkv.size(1) ? parts[0] : parts[0].narrow(1, 0, queries)).transpose(1, 2);
   const auto k = parts[1].transpose(1, 2), v = parts[2].transpose(1, 2);
-  const auto plain = [&] {
-    const auto scores = q.to(at::kFloat).matmul(k.to(at::kFloat).mT()).div(std::sqrt(q.size(3)));
+  const auto weighted_by = [&](const at::Tensor& scores) {
     return scores.softmax(3).to(v.scalar_type()).matmul(v);
   };
-  const bool in_blocks = qkv.is_cpu() && queries >= kShortest;
-  const auto out = !fused      ? plain()
-                   : in_blocks ? attend_in_blocks({q, k, v})
-                               : at::scaled_dot_product_attention(q, k, v);
+  const double root = std::sqrt(q.size(3));
+  const auto out = !fused ? weighted_by(q.to(at::kFloat).matmul(k.to(at::kFloat).mT()).div(root))
+                   : qkv.is_cuda() && q.size(3) > kWidestFusedHead ? weighted_by(q.div(root).matmul(k.mT()))
+                   : qkv.is_cpu() && queries >= kShortest ? attend_in_blocks({q, k, v})
+                                                          : at::scaled_dot_product_attention(q, k, v);
   return out.transpose(1, 2).flatten(2);
 }
 

@@ -19,21 +19,28 @@ at::Tensor joined(std::span<const Features> parts) {
 }  // namespace
 
 Convolution::Convolution(const Weights& weights, at::IntArrayRef shape, Resample how)
-    : weight_(weights.take("weight", shape)), bias_(weights.take("bias", shape[0])), resample_(how) {
+    : weight_(weights.take("weight", shape)),
+      bias_(weights.take("bias", shape[0])),
+      resample_(how),
+      placement_(weights.placement()) {
   if (shape.size() == 3) weight_ = weight_.unsqueeze(3);
-  if (!weights.placement().fused()) return;
-  filter_ = freeze_filter(weight_.detach(), how, weights.placement());
-  if (weights.placement().frozen) weight_.reset();
+  if (!placement_.fused()) return;
+  // A GPU's filter rounds its weight itself, after arranging it.
+  filter_ =
+      freeze_filter((weight_.is_cpu() ? placement_.stored(weight_) : weight_).detach(), how, placement_);
+  if (placement_.frozen) weight_.reset();
 }
 
 void Convolution::project_shortcut(const Weights& weights, int64_t inputs) {
   projection_ = weights.take("weight", {bias_.size(0), inputs, 1, 1}).flatten(1);
   bias_ = bias_ + weights.take("bias", bias_.size(0));
-  if (filter_) projection_ = projection_.to(weights.placement().dtype());
+  if (filter_) projection_ = placement_.stored(projection_);
 }
 
 Features Convolution::operator()(const at::Tensor& x, const Shortcut& shortcut) const {
-  return filter_ ? finish_fused(without_bias(x), shortcut) : finish_plain(without_bias(x), shortcut);
+  if (!filter_) return finish_plain(without_bias(x), shortcut);
+  const auto [values, sums] = finish_fused(without_bias(x), shortcut);
+  return {placement_.stored(values), sums};
 }
 
 at::Tensor Convolution::without_bias(const at::Tensor& x) const {
@@ -47,7 +54,7 @@ at::Tensor Convolution::without_bias(const at::Tensor& x) const {
                         wanted = x.requires_grad()](const Tensors& dy) {
     return Tensors{wanted ? filter->adjoint(dy[0], shape) : at::Tensor()};
   };
-  if (!weight_.defined()) return with_pullback({x}, {out}, adjoint)[0];
+  if (!weight_.defined()) return placement_.stored(with_pullback({x}, {out}, adjoint)[0]);
   return with_pullback({x, weight_}, {out},
                        [=, weight = weight_.detach(), how = resample_](const Tensors& dy) {
                          return Tensors{adjoint(dy)[0], weight_gradient(weight, how, input, dy[0])};

@@ -42,6 +42,7 @@ class Convolution {
   at::Tensor weight_;  ///< Undefined when frozen and fused.
   at::Tensor bias_, projection_;
   Resample resample_;
+  Placement placement_;
   std::shared_ptr<const Filter> filter_;  ///< Null unless fused.
 };
 

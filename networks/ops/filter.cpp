@@ -7,10 +7,10 @@
 #include <ATen/ops/convolution_backward.h>
 
 #include "networks/ops/launch.h"
-#include "networks/ops/narrow.h"
 #include "networks/ops/product.h"
 #include "networks/ops/simd/kernels.h"
 #include "networks/ops/winograd.h"
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
@@ -20,7 +20,8 @@ at::Tensor arranged(const at::Tensor& weight, at::ScalarType dtype) {
 }
 
 at::Tensor convolve(const at::Tensor& x, const at::Tensor& weight, int64_t stride) {
-  return channels_last(at::conv2d(channels_first(x.contiguous()), weight, {}, stride, 1)).contiguous();
+  const auto images = channels_first(x.contiguous().to(weight.scalar_type()));
+  return channels_last(at::conv2d(images, weight, {}, stride, 1)).contiguous().to(x.scalar_type());
 }
 
 at::Tensor convolve_transposed(const at::Tensor& x, const at::Tensor& weight, at::IntArrayRef extra) {
@@ -114,22 +115,6 @@ class Tiled final : public Filter {
   Resample how_;
 };
 
-class Narrow final : public Filter {
- public:
-  Narrow(const at::Tensor& weight, at::ScalarType precision)
-      : forward_(narrow_convolution(weight, precision, precision)),
-        // Gradients need range more than digits, and E5M2 has fp16's exponent.
-        backward_(narrow_convolution(mirrored(weight), precision,
-                                     precision == at::kFloat8_e4m3fn ? at::kFloat8_e5m2 : precision)) {}
-  [[nodiscard]] at::Tensor apply(const at::Tensor& x) const override { return forward_(x); }
-  [[nodiscard]] at::Tensor adjoint(const at::Tensor& dy, at::IntArrayRef) const override {
-    return backward_(dy);
-  }
-
- private:
-  MapFunction forward_, backward_;
-};
-
 /// Widens the thin side of a stem or head with zeros, to what the fast kernels need.
 class Padded final : public Filter {
  public:
@@ -158,14 +143,12 @@ std::shared_ptr<const Filter> freeze_filter(const at::Tensor& weight, Resample h
   const int64_t more_outputs = shortfall(weight, 0), more_inputs = shortfall(weight, 1);
   if (more_inputs + more_outputs > 0) {
     const auto wide = at::constant_pad_nd(weight, {0, 0, 0, 0, 0, more_inputs, 0, more_outputs});
-    return std::make_shared<Padded>(freeze_filter(wide, how, {placement.device, dtype}), more_inputs,
-                                    more_outputs);
+    return std::make_shared<Padded>(freeze_filter(wide, how, placement), more_inputs, more_outputs);
   }
-  // Stems and heads, where rounding costs most and saves least, stay wide.
-  const bool inner = weight.size(0) % 32 == 0 && weight.size(1) % 32 == 0;
-  if (placement.precision != dtype && inner && how == Resample::kNone)
-    return std::make_shared<Narrow>(weight, placement.precision);
   if (how == Resample::kHalve) return std::make_shared<Strided>(weight, dtype);
+  // Without AMX, bfloat16 at most doubles the rate of multiplication, which is less than Winograd gains.
+  if (weight.is_cpu() && placement.precision == at::kBFloat16 && how == Resample::kNone && has_amx())
+    return std::make_shared<Direct>(weight, at::kBFloat16);
   if (weight.is_cpu()) return std::make_shared<Tiled>(weight, how);
   if (how == Resample::kDouble) return std::make_shared<Enlarging>(weight, dtype);
   return std::make_shared<Direct>(weight, dtype);

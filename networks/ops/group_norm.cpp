@@ -98,10 +98,10 @@ GroupNorm::GroupNorm(const Weights& weights, int64_t channels, float epsilon)
     : gamma_(weights.take("weight", channels)),
       beta_(weights.take("bias", channels)),
       epsilon_(epsilon),
-      fused_(weights.placement().fused()) {}
+      placement_(weights.placement()) {}
 
 at::Tensor GroupNorm::operator()(std::span<Features> parts, const NormOptions& options) const {
-  return fused_ ? fused(parts, options) : plain(parts, options);
+  return placement_.fused() ? placement_.stored(fused(parts, options)) : plain(parts, options);
 }
 
 at::Tensor GroupNorm::plain(std::span<const Features> parts, const NormOptions& options) const {

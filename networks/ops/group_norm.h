@@ -35,7 +35,7 @@ class GroupNorm {
 
   at::Tensor gamma_, beta_;
   float epsilon_;
-  bool fused_;
+  Placement placement_;
 };
 
 }  // namespace ballast

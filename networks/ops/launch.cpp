@@ -7,11 +7,8 @@ int size(const at::Tensor& tensor, int dimension) { return static_cast<int>(tens
 
 }  // namespace
 
-const Backend& backend_for([[maybe_unused]] const at::Tensor& values) {
-#if BALLAST_CUDA
-  if (values.is_cuda()) return cuda_backend(values.scalar_type());
-#endif
-  return cpu_backend();
+const Backend& backend_for(const at::Tensor& values) {
+  return values.is_cuda() ? cuda_backend(values.scalar_type()) : cpu_backend();
 }
 
 Map map_of(const at::Tensor& values) {

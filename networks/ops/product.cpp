@@ -1,13 +1,13 @@
 #include "networks/ops/product.h"
 
 #include <ATen/Parallel.h>
-#include <ATen/native/CPUBlas.h>
 #include <ATen/ops/mm.h>
 
 #include <algorithm>
 #include <array>
 
 #include "networks/ops/simd/kernels.h"
+#include "networks/torch_internals.h"
 
 namespace ballast {
 namespace {
@@ -53,8 +53,8 @@ void multiply(const at::Tensor& out, const at::Tensor& x, const at::Tensor& matr
         StridedBlock a = part_of(left, row, kRows, k, kDepth);
         if (a.across != 1 || a.down < a.columns) a = packed(a, left_copy.data());
         const StridedBlock b = packed(part_of(right, k, kDepth, column, kColumns), right_copy.data());
-        at::native::cpublas::brgemm(a.rows, b.columns, b.rows, a.down, b.down, stride, add || k > 0, a.values,
-                                    b.values, result + row * stride + column, /*is_vnni=*/false);
+        multiply_block({a.rows, b.columns, b.rows, a.values, b.values, result + row * stride + column, a.down,
+                        b.down, stride, add || k > 0});
       }
     }
   });

@@ -1,6 +1,4 @@
-#include <c10/cuda/CUDAException.h>
-#include <c10/cuda/CUDAStream.h>
-
+#include "networks/ops/cuda/launch.cuh"
 #include "sampler/update_job.h"
 
 namespace ballast {
@@ -17,8 +15,7 @@ __global__ void update(const UpdateJob job) {
 
 void run_on_gpu(const UpdateJob& job) {
   const auto blocks = static_cast<unsigned>((job.batch * job.quads() + kThreads - 1) / kThreads);
-  update<<<blocks, kThreads, 0, c10::cuda::getCurrentCUDAStream()>>>(job);
-  C10_CUDA_KERNEL_LAUNCH_CHECK();
+  cuda::launch(update, blocks, kThreads, job);
 }
 
 }  // namespace ballast

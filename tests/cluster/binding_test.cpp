@@ -22,6 +22,26 @@ TEST(UsableMemory, IsTheLeastLimitOfAnyEnclosingGroup) {
   EXPECT_EQ(usable_memory(root.path()), 2000);
 }
 
+TEST(AGpu, ShowsIfItsDeviceOpensAndItIsNotHidden) {
+  const TemporaryFolder root;
+  const auto shows = [&](const char* listed) {
+    // In a process of its own, whose environment may change.
+    return [&root, listed] {
+      listed ? setenv("CUDA_VISIBLE_DEVICES", listed, 1) : unsetenv("CUDA_VISIBLE_DEVICES");
+      std::_Exit(shows_a_gpu(root.path()) ? 1 : 0);
+    };
+  };
+  write_file(root / "dev/nvidiactl", "");
+  write_file(root / "dev/nvidia-uvm", "");
+  std::filesystem::create_symlink("withheld", root / "dev/nvidia0");
+  EXPECT_EXIT(shows(nullptr)(), testing::ExitedWithCode(0), "");
+  write_file(root / "dev/nvidia3", "");
+  EXPECT_EXIT(shows(nullptr)(), testing::ExitedWithCode(1), "");
+  EXPECT_EXIT(shows("5")(), testing::ExitedWithCode(1), "");
+  EXPECT_EXIT(shows("")(), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(shows("-1")(), testing::ExitedWithCode(0), "");
+}
+
 TEST(EvenRanks, DivideTheCoresAndFitTheMemory) {
   constexpr int64_t kGiB = int64_t{1} << 30;
   EXPECT_EQ(even_ranks(99, 2, 256 * kGiB), 2);

@@ -4,7 +4,6 @@ reference: reference.npz
 samples: 7
 steps: 3
 batch: 2
-deterministic: true
 methods:
   raw: {scale: 1}
   filter: {filter: both, suppression: 1, scale: 400}

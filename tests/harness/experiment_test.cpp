@@ -13,7 +13,7 @@ namespace {
 const std::string kHead =
     "denoiser: {preset: fashion, label: 10}\nguide: fashion\nreference: fashion\nextractor: fashion\n";
 
-class Experiments : public CpuSandbox {
+class Experiments : public Sandbox {
  protected:
   Experiment load(const std::string& text, const Words& overrides = {}, const Words& only = {}) const {
     return load_experiment({put(folder / "sweep.yaml", text), overrides, only});
@@ -117,7 +117,7 @@ TEST_F(Experiments, EverySamplingSettingAndNoOtherIdentifiesARow) {
                              "solver=ddim",
                              "variance=fixed_small",
                              "guidance=noised",
-                             "deterministic=true",
+                             "deterministic=false",
                              "denoiser.label=target",
                              "denoiser.clamp=no",
                              "denoiser.prediction=v",
@@ -185,30 +185,24 @@ TEST_F(Experiments, TheBatchScriptKeepsUsersTextAsText) {
 
 TEST_F(Experiments, SmallNetworksGetARankForEachCoreWhateverTheJobsSize) {
   EXPECT_FALSE(is_small(load_experiment({"imagenet64"}).rows[0].denoiser, 64));
+  show_gpus(0);
   // As on a login node, in an allocation of some other node.
-  environment = environment + Words{"OMP_NUM_THREADS=",
-                                    "CUDA_VISIBLE_DEVICES=",
-                                    "SLURM_CONF=/dev/null",
-                                    "SLURM_JOBID=1",
-                                    "SLURM_NODELIST=node.invalid",
-                                    "SLURM_TASKS_PER_NODE=1",
-                                    "SLURM_JOB_CPUS_PER_NODE=1"};
+  environment = environment + Words{"OMP_NUM_THREADS=",       "SLURM_CONF=/dev/null",
+                                    "SLURM_JOBID=1",          "SLURM_NODELIST=node.invalid",
+                                    "SLURM_TASKS_PER_NODE=1", "SLURM_JOB_CPUS_PER_NODE=1"};
   EXPECT_EQ(json({"run", "small.yaml", "--only", "raw", "samples=6"})["rows"][0]["provenance"]["ranks"],
             even_ranks(usable_cores(), usable_cores(), usable_memory()));
 }
 
 TEST(MemoryFit, HalvesTheSliceUntilItFitsOrSaysWhyNot) {
-  const Batch batch = make_batch(10, 10, {}, 0);
   int freed = 0;
   const auto within = [&](int64_t room, int64_t& slice, int64_t least) {
-    const auto sample = [room](const Batch& part) {
-      TORCH_CHECK_WITH(OutOfMemoryError, part.size() <= room, "no room");
-      return part.indices;
-    };
-    return sample_within_memory(batch, slice, least, sample, [&] { ++freed; });
+    halve_until_it_fits(
+        slice, least, [&] { TORCH_CHECK_WITH(OutOfMemoryError, slice <= room, "no room"); },
+        [&] { ++freed; });
   };
   int64_t slice = 10;
-  EXPECT_TRUE(within(4, slice, 1).equal(batch.indices));
+  within(4, slice, 1);
   EXPECT_TRUE(slice == 3 && freed == 3);
   EXPECT_THAT(message_of<std::runtime_error>([&] { within(0, slice, 1); }), HasSubstr("larger GPU"));
   slice = 10;

@@ -9,7 +9,7 @@
 namespace ballast::test {
 namespace {
 
-using Faults = CpuSandbox;
+using Faults = Sandbox;
 
 const Words kSmall{"run", "small.yaml", "--out", "run"};
 /// Never finishes by itself within a test.
@@ -134,6 +134,7 @@ TEST_F(Faults, AFullDiskLeavesAValidStore) {
 }
 
 TEST_F(Faults, AWrongLaunchIsRefused) {
+  show_gpus(0);
   EXPECT_THAT(Process(command(kSmall, {"SLURM_STEP_NUM_TASKS=4"})).wait(), Fails(2, "srun --mpi=pmix"));
   EXPECT_THAT(Process(command(kSmall, {"SLURM_JOB_GPUS=0"})).wait(), Fails(2, "--device cpu"));
   EXPECT_THAT(Process(command(kSmall + Words{"--ranks", "3"}, mpirun(2))).wait(), Fails(2, "started 2"));

@@ -313,7 +313,7 @@ TEST(Shifts, AreFoundWhereverAStepIsPlanted) {
 }
 
 /// "old" and "new" are copies of the store of format 1.
-class Gate : public CpuSandbox {
+class Gate : public Sandbox {
  protected:
   Gate() {
     for (const char* name : {"old", "new"})

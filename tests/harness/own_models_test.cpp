@@ -1,6 +1,5 @@
 // Users' TorchScript files in every role, the guides that restore images, traces and `sample`.
 #include <ATen/TensorOperators.h>
-#include <torch/csrc/jit/api/module.h>
 
 #include "formats/arrays.h"
 #include "formats/image_source.h"
@@ -11,23 +10,14 @@
 namespace ballast::test {
 namespace {
 
-class OwnModels : public CpuSandbox {
+class OwnModels : public Sandbox {
  protected:
-  void script(const std::string& name, const std::string& source) const {
-    torch::jit::Module module("Own");
-    module.define(source);
-    module.save(folder / name);
-  }
-
   Json rows(const std::string& yaml) const {
     put(folder / "own.yaml", "extends: small.yaml\n" + yaml);
     return json({"run", "own.yaml", "--out", "run"})["rows"];
   }
 
-  [[nodiscard]] at::Tensor images(const std::string& row) const {
-    (void)exported("run", row);
-    return read_npz(folder / "exported.npz", {"arr_0"}).at("arr_0").to(at::kFloat);
-  }
+  [[nodiscard]] at::Tensor images(const std::string& row) const { return images_of("run", row); }
 };
 
 TEST_F(OwnModels, ThePapersFilterAsARuleMatchesTheBuiltInOne) {

@@ -27,18 +27,6 @@ class Paper : public Sandbox {
     write_png(folder / path, pattern(seed, {40, 48, 3}).add(1).mul(128).to(at::kByte));
   }
 
-  /// Writes weights that fit `layout`, once.
-  void put_weights(const std::filesystem::path& path, const Layout& layout) const {
-    if (std::filesystem::exists(path)) return;
-    StateDict state;
-    for (const auto& [name, shape] : layout) {
-      const auto values = pattern(name, shape);
-      state[name] = shape.size() > 1 ? values.div(std::sqrt(values[0].numel()))
-                                     : values.mul(0.1).add(name.ends_with("weight") ? 1 : 0);
-    }
-    write_checkpoint(path, state);
-  }
-
   /// Overrides that make every network of an experiment narrow, with their files.
   [[nodiscard]] Words narrowed(const std::string& experiment, const Words& inputs = {}) const {
     const std::string adm =
@@ -175,6 +163,7 @@ TEST_F(Paper, TheStyleRowsOfTheAblationRunOnceTheirInputsAreGiven) {
 }
 
 TEST_F(Paper, DitRunsAtFullSize) {
+  if (on_standin()) GTEST_SKIP() << "too large for the stand-in";
   std::filesystem::create_directories(folder / "cache/sd-vae-ft-ema");
   write_checkpoint(folder / "cache/DiT-XL-2-256x256.pt", formula_weights("dit_xl"));
   write_checkpoint(folder / "cache/sd-vae-ft-ema/diffusion_pytorch_model.safetensors",

@@ -74,7 +74,7 @@ at::Tensor wave(int number) {
 
 /// Writes runs by hand. Every row's FID has a standard error of 1 from the noise that all rows share, and one
 /// of 0.01 of its own: so only a paired difference can tell rows apart.
-class Report : public CpuSandbox {
+class Report : public Sandbox {
  protected:
   Json add(const std::string& name, double fid, const Json& patch = Json::object(),
            const std::string& run = "run") {

@@ -9,7 +9,7 @@ namespace ballast::test {
 namespace {
 
 using Sweeps = Sandbox;
-using Resume = CpuSandbox;
+using Resume = Sandbox;
 
 const Words kSmall{"run", "small.yaml", "--out", "run"};
 
@@ -75,6 +75,7 @@ TEST_F(Sweeps, ADivergingRowSparesTheOthers) {
 }
 
 TEST_F(Resume, BadInputExitsTwoBeforeAnythingIsWritten) {
+  show_gpus(0);
   const auto judge = source_path("experiments/fashion/judge.pt");
   put(folder / "cut.pt", read_text(judge).substr(0, 100'000));
   for (const auto& [arguments, message] : std::vector<std::pair<Words, std::string>>{
@@ -181,11 +182,49 @@ TEST_F(Resume, AStoreOfFormatOneOpensWhole) {
   // Its rows keep their identity, and their images score as they did.
   const auto images = files("run", "/images/");
   const Json again = json(kSmall + Words{"--accept-code-change"})["rows"];
+  EXPECT_EQ(again[0]["id"], rows[0]["id"]);
+  EXPECT_EQ(json(kSmall + Words{"deterministic=true"})["rows"][1]["id"], rows[1]["id"]);
   EXPECT_EQ(files("run", "/images/"), images);
   EXPECT_NEAR(again[1]["metrics"]["fid"]["value"], rows[1]["metrics"]["fid"]["value"], 1e-2);
 
   put(folder / "run/run.json", R"({"format_version": 2})");
   EXPECT_THAT(ballast({"status", "run"}), Fails(2, "use a later one"));
+}
+
+TEST_F(Resume, ARowFromBeforeTheDeterministicDefaultContinuesUnderEitherSetting) {
+  for (const std::string setting : {"true", "false"}) {
+    const Words raw{"run", "small.yaml", "--only", "raw", "precision=float32", "--out", setting};
+    // The id that version 0.1.0 gave this row, and the facts that it kept.
+    const std::string id = "c6065e0096e41369";
+    ASSERT_EQ(json(raw + Words{"samples=3"})["rows"][0]["id"], id);
+    const auto path = files(setting, "row.json").at(0);
+    Json facts = read_json(path);
+    facts.erase("deterministic");
+    facts["sampling_code"] = {"0123456789abcdef"};
+    write_json(path, facts);
+
+    EXPECT_THAT(ballast(raw + Words{"deterministic=" + setting}), Fails(2, "--accept-code-change"));
+    EXPECT_EQ(json(raw + Words{"deterministic=" + setting, "--accept-code-change"})["rows"][0]["id"], id);
+    // From then on it belongs to that setting.
+    const std::string other = setting == "true" ? "deterministic=false" : "deterministic=true";
+    EXPECT_NE(json(raw + Words{other})["rows"][0]["id"], id);
+    EXPECT_EQ(json(raw + Words{"deterministic=" + setting})["rows"][0]["id"], id);
+  }
+}
+
+TEST_F(Resume, ARowInFp8StillOpensButNoneIsBegun) {
+  std::filesystem::copy(source_path("tests/data/store_v1"), folder / "run",
+                        std::filesystem::copy_options::recursive);
+  Json index = read_json(folder / "run/run.json");
+  index["rows"][0]["precision"] = index["rows"][0]["settings"]["precision"] = "fp8";
+  write_json(folder / "run/run.json", index);
+  EXPECT_EQ(json({"status", "run"})["rows"][0]["state"], "done");
+  EXPECT_EQ(exported("run", "raw"), read_text(source_path("tests/data/store_v1_raw.npz")));
+  EXPECT_THAT(ballast({"report", "run"}).out, HasSubstr("fp8"));
+  EXPECT_THAT(ballast({"compare", "run", "run"}), Exits(0));
+  EXPECT_THAT(ballast({"equivalence", "small.yaml", "--precision", "bf16", "--out", "run"}),
+              Fails(2, "raw in fp8"));
+  EXPECT_THAT(ballast(kSmall + Words{"precision=fp8"}), Fails(2, "did you mean fp16"));
 }
 
 TEST_F(Sweeps, DoctorPassesSoundNetworksAndCatchesWrongSettings) {
@@ -204,31 +243,36 @@ TEST_F(Sweeps, DoctorPassesSoundNetworksAndCatchesWrongSettings) {
 }
 
 TEST_F(Resume, EquivalenceSamplesEachPrecisionAndExitsByItsVerdict) {
-  const Words asked{"equivalence",  "small.yaml", "--only", "filter", "--precision",
-                    "fp8,bf16,fp8", "--out",      "run",    "--json"};
-  const Finished few = ballast(asked + Words{"--ranks", "2"});
+  const Words asked{"equivalence",    "small.yaml", "precision=float32",
+                    "--only",         "filter",     "--precision",
+                    "fp16,bf16,fp16", "--out",      "run"};
+  const Finished few = ballast(asked + Words{"--ranks", "2", "--json"});
   ASSERT_THAT(few, Exits(4));
   const Json findings = Json::parse(few.out);
-  const Json& errors = findings.at("step_errors");
+  const Json &half = findings.at("step_errors").at("filter/precision=fp16"),
+             &brain = findings.at("step_errors").at("filter/precision=bfloat16");
   EXPECT_EQ(findings.at("rows").size(), 2);
+  ASSERT_EQ(half.at("levels").size(), 3);
+  EXPECT_EQ(half["levels"][0]["timestep"], 999);
   for (const char* part : {"output", "gradient"}) {
-    const double eight = errors.at("filter/precision=fp8").at(part).at("median"),
-                 sixteen = errors.at("filter/precision=bfloat16").at(part).at("median");
-    // It has four more bits of mantissa.
-    EXPECT_TRUE(sixteen > 0 && eight > 4 * sixteen) << errors;
+    // It has three more bits of mantissa.
+    EXPECT_GT(half[part]["median"], 0);
+    EXPECT_GT(brain[part]["median"], 4 * half[part]["median"].get<double>());
   }
-  // Below one rounding of E4M3. The gradient has no such bound, since it is a difference of two large terms.
-  EXPECT_LT(errors.at("filter/precision=fp8").at("output").at("worst"), 1.0 / 16);
-  EXPECT_NE(exported("run", "filter"), exported("run", "filter/precision=fp8"));
-  EXPECT_THAT(ballast(asked + Words{"--metrics", "accuracy", "--tolerance", "2"}), Exits(0));
-  EXPECT_THAT(ballast(asked + Words{"precision=fp8"}), Fails(2, "runs in fp8 already"));
-  // fp16 is what `auto` means on a GPU, so the usual row might be mistaken for its twin.
-  const Words half{"equivalence", "small.yaml", "--only", "raw", "--precision", "fp16"};
-  json({"run", "small.yaml", "--only", "raw", "precision=fp16", "--out", "half"});
-  EXPECT_THAT(ballast(half + Words{"--out", "half"}), Fails(2, "holds row raw in fp16"));
-  EXPECT_THAT(ballast(half).out, HasSubstr("precision float32 -> fp16"));
+  EXPECT_NE(exported("run", "filter"), exported("run", "filter/precision=bfloat16"));
+  const Finished lenient = ballast(asked + Words{"--metrics", "accuracy", "--tolerance", "2"});
+  EXPECT_THAT(lenient, Exits(0));
+  EXPECT_THAT(lenient.out, testing::ContainsRegex("timestep +output.*\n999 .*\n500 .*\n0 "));
+  EXPECT_THAT(ballast(asked + Words{"precision=fp16"}), Fails(2, "runs in fp16 already"));
+
+  // `auto` continues a row in either device's precision, so the usual row might be mistaken for its twin.
+  const std::string usual = on_gpu() ? "fp16" : "float32", other = on_gpu() ? "float32" : "fp16";
+  const Words twin{"equivalence", "small.yaml", "--only", "raw", "--precision", other};
+  json({"run", "small.yaml", "--only", "raw", "precision=" + other, "--out", "other"});
+  EXPECT_THAT(ballast(twin + Words{"--out", "other"}), Fails(2, "holds row raw in " + other));
+  EXPECT_THAT(ballast(twin).out,
+              testing::AllOf(HasSubstr("precision " + usual + " -> " + other), HasSubstr("a step in fp16")));
   EXPECT_FALSE(std::filesystem::exists(folder / "runs/small"));
-  EXPECT_THAT(ballast({"train", "train/fashion_denoiser", "precision=fp8"}), Fails(2, "only sampling"));
 }
 
 TEST_F(Sweeps, BenchReportsWhatItTimed) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "harness/common/json.h"
+#include "networks/layout.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
@@ -18,10 +19,18 @@ MATCHER_P2(Fails, status, text, "") {
   return arg.status == status && arg.err.find(text) != std::string::npos;
 }
 
-/// A folder with a very small Fashion experiment, small.yaml, in which the real program runs.
+/// A folder with a very small Fashion experiment, small.yaml, in which the real program runs: on one GPU
+/// where there is any. With BALLAST_TEST_STANDIN set, the stand-in is that GPU.
 class Sandbox : public testing::Test {
  protected:
   Sandbox();
+
+  /// Lets the program see this many GPUs, or as many as there are. 0 is for tests of the CPU itself.
+  void show_gpus(int count);
+  /// Runs the stand-in from now on, if this build has one.
+  void use_standin();
+  [[nodiscard]] bool on_standin() const;
+  [[nodiscard]] bool on_gpu() const { return gpus > 0; }
 
   [[nodiscard]] Words command(const Words& arguments, const Words& launcher = {}) const;
   Finished ballast(const Words& arguments) const { return Process(command(arguments)).wait(); }
@@ -38,8 +47,16 @@ class Sandbox : public testing::Test {
 
   /// Writes Fashion reference images [first, first + count) as an npz, with their labels.
   void write_fashion(const std::string& name, int64_t first, int64_t count) const;
+  /// Writes formula weights that fit `layout`, once.
+  static void put_weights(const std::filesystem::path& path, const Layout& layout);
+  /// Saves a TorchScript module with this forward method.
+  void script(const std::string& name, const std::string& source) const;
+  /// A row's images, as float32 [N, H, W, C].
+  [[nodiscard]] at::Tensor images_of(const std::string& run, const std::string& row) const;
   static void flip_byte(const std::filesystem::path& path, size_t offset);
 
+  std::string program;
+  int gpus = 0;
   TemporaryFolder folder;
   Words environment{"OMP_NUM_THREADS=1", "BALLAST_CACHE=" + (folder / "cache").string(),
                     "XDG_CONFIG_HOME=" + folder.path().string(), "TORCH_HOME=" + (folder / "torch").string(),
@@ -47,12 +64,6 @@ class Sandbox : public testing::Test {
                     // Where a killed job's MPI leaves its files.
                     "TMPDIR=" + folder.path().string(),
                     "OMPI_MCA_btl_sm_backing_directory=" + folder.path().string()};
-};
-
-/// The same, on the CPU even where there is a GPU.
-class CpuSandbox : public Sandbox {
- protected:
-  CpuSandbox() { environment.emplace_back("CUDA_VISIBLE_DEVICES="); }
 };
 
 /// The images of a uint8 [N, H, W, C] tensor.

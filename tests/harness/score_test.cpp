@@ -10,7 +10,7 @@ namespace ballast::test {
 namespace {
 
 using Score = Sandbox;
-using Files = CpuSandbox;
+using Files = Sandbox;
 
 const Words kJudge{"--extractor", "fashion"};
 

@@ -28,7 +28,7 @@ int64_t between(int64_t least, int64_t most) {
 }
 
 /// Two recipes for 8x8 networks that use every kind of chance, on the sandbox's 70 Fashion images.
-class Train : public CpuSandbox {
+class Train : public Sandbox {
  protected:
   Train() {
     const std::string shared =

@@ -11,7 +11,7 @@ namespace {
 
 using testing::ElementsAre;
 
-class Axes : public CpuSandbox {
+class Axes : public Sandbox {
  protected:
   [[nodiscard]] Experiment load(const std::string& text, const Words& overrides = {},
                                 const Words& only = {}) const {
@@ -108,7 +108,7 @@ TEST(Search, HonoursAConstraintFindsKAndAdmitsAnEdge) {
   EXPECT_EQ(with_k.scale_of(with_k.best()), 141);
 }
 
-using Tuning = CpuSandbox;
+using Tuning = Sandbox;
 
 TEST_F(Tuning, SurvivesAStopAndWritesTheSameRowsAsAFile) {
   put(folder / "t.yaml",

@@ -112,7 +112,11 @@ TEST(Judge, ScoresMatchTheAdmEvaluator) {
       {"0:4000 against 4000:10000", {range(0, 4000), range(4000, 10000)}}};
 
   for (const auto device : test::devices()) {
-    const Population all{.activations = judge_on(device)->extract(file.at("arr_0")), .labels = labels};
+    // The stand-in would take minutes to extract them, so it only scores.
+    const auto judge = judge_on(test::is_standin(device) ? at::kCPU : device);
+    const auto [pool, spatial, logits] = judge->extract(file.at("arr_0"));
+    const Population all{.activations = {pool.to(device), spatial.to(device), logits.to(device)},
+                         .labels = labels};
     EXPECT_NEAR(all.activations.logits.argmax(1).cpu().eq(labels).mean(at::kDouble).item<double>(), 0.933,
                 1e-3);
     for (const auto& [name, sets] : cases) {

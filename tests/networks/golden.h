@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <functional>
@@ -11,8 +12,18 @@
 
 namespace ballast::test {
 
+/// Prints the errors too, for tests/check_gpu.
+inline void expect_close(const std::string& name, const Placement& placement, double output, double gradient,
+                         double allowed) {
+  fmt::print("{} on {} in {}{}: output off by {:.1e}, gradient by {:.1e}\n", name, placement.device.str(),
+             c10::toString(placement.precision), placement.plain ? ", plain" : "", output, gradient);
+  EXPECT_LT(output, allowed);
+  EXPECT_LT(gradient, allowed);
+}
+
 /// Compares a network's output and input gradient with golden/networks/NAME, in every precision of every
-/// device. `shape` is the input's {C, H, W}. A `small` network also runs in its plain form.
+/// device. `shape` is the input's {C, H, W}. Only a `small` network runs in its plain form, on the stand-in,
+/// and in 16 bits on a CPU.
 inline void expect_golden(const std::string& name, const StateDict& state, const Layout& layout,
                           at::IntArrayRef shape, bool small,
                           const std::function<at::Tensor(const Weights&, const at::Tensor&)>& network) {
@@ -25,18 +36,17 @@ inline void expect_golden(const std::string& name, const StateDict& state, const
   configure_arithmetic(true);
 
   for (const auto device : devices()) {
+    if (is_standin(device) && !small) continue;
     std::vector<std::pair<Placement, double>> cases{{{device}, 1e-4}};
     if (small) cases.push_back({{.device = device, .plain = true}, 1e-4});
-    if (device.is_cuda())
+    if (device.is_cuda() || small)
       cases.insert(cases.end(), {{{device, at::kHalf}, 1e-2}, {{device, at::kBFloat16}, 3e-2}});
     for (const auto& [placement, allowed] : cases) {
-      SCOPED_TRACE(testing::Message()
-                   << device << " " << placement.precision << " plain " << placement.plain);
       const auto x = pattern("input", {1, shape[0], shape[1], shape[2]}).to(device).requires_grad_();
       const auto output = network(Weights(state, placement), x);
-      EXPECT_LT(relative_error(thinned(output), golden.at("output")), allowed);
       const auto gradient = pull_back(output, pattern("cotangent", output.sizes()).to(device), x);
-      EXPECT_LT(relative_error(thinned(gradient), golden.at("gradient")), allowed);
+      expect_close(name, placement, relative_error(thinned(output), golden.at("output")),
+                   relative_error(thinned(gradient), golden.at("gradient")), allowed);
     }
   }
 }

@@ -52,20 +52,25 @@ TEST(Vgg, GivesAdainsLossesAndGradient) {
   const auto state = Vgg::tensors_of(formula_weights("vgg19"));
   ASSERT_EQ(describe_misfit(state, layout_of<Vgg>(VggConfig{})), "");
   const auto golden = read_checkpoint(golden_path("networks/vgg19.safetensors"));
+  configure_arithmetic(true);
   for (const auto device : devices()) {
     const auto image = [&](const std::string& name) {
       return ((pattern(name, {1, 3, 50, 66}) + 1) / 2).to(device);
     };
-    const Vgg vgg({}, Weights(state, {device}));
-    const auto x = image("input").requires_grad_();
-    const Perception seen = vgg(x);
-    const auto content = perceptual_loss(seen.content, vgg(image("content")).content);
-    const auto style =
-        perceptual_loss(seen.style, vgg(image("style") * at::linspace(0, 1, 66, device)).style);
-    EXPECT_LT(relative_error(content, golden.at("content_loss").flatten()), 1e-4);
-    EXPECT_LT(relative_error(style, golden.at("style_loss").flatten()), 1e-4);
-    const auto gradient = pull_back(9000 * content + 18000 * style, at::full({1}, -1.0, device), x);
-    EXPECT_LT(relative_error(gradient.flatten(), golden.at("gradient").flatten()), 1e-4);
+    // In 16 bits, rounding tips a few ReLUs and poolings the other way, and each takes its gradient along.
+    for (const auto& [precision, allowed] : {std::pair{at::kFloat, 1e-4}, {at::kHalf, 1e-1}}) {
+      const Vgg vgg({}, Weights(state, {device, precision}));
+      const auto x = image("input").requires_grad_();
+      const Perception seen = vgg(x);
+      const auto content = perceptual_loss(seen.content, vgg(image("content")).content);
+      const auto style =
+          perceptual_loss(seen.style, vgg(image("style") * at::linspace(0, 1, 66, device)).style);
+      const auto gradient = pull_back(9000 * content + 18000 * style, at::full({1}, -1.0, device), x);
+      expect_close("vgg19", {device, precision},
+                   std::max(relative_error(content, golden.at("content_loss").flatten()),
+                            relative_error(style, golden.at("style_loss").flatten())),
+                   relative_error(gradient.flatten(), golden.at("gradient").flatten()), allowed);
+    }
   }
 }
 

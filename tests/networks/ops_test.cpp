@@ -84,38 +84,44 @@ TEST(FusedOps, ProductsTakeAnyStridesAndKeepRowsApart) {
 TEST(FusedOps, LongAttentionMatchesThePlainForm) {
   for (const auto order : {QkvOrder::kLegacy, QkvOrder::kNew}) {
     const Op op = [&](const Weights& weights, std::vector<Features>& inputs) {
-      const Linear qkv(weights, {int64_t{3} * 2 * 40, 24}, weights.placement().dtype());
+      const Linear qkv(weights, {int64_t{3} * 2 * 40, 24}, weights.placement().precision);
       return attend(qkv(inputs[0].values), 2, order, 289, weights.placement().fused());
     };
     EXPECT_TRUE(rc::check([&] { compare(op, {{between(1, 3), 289, 24}}); }));
   }
 }
 
-/// Reproduces the roundings of a narrow convolution from ATen's, in float64.
-TEST(FusedOps, NarrowConvolutionsRoundOnlyTheirOperandsAndResult) {
-  const auto weight = pattern("weight", {64, 32, 3, 3}).mul(0.03), dy = pattern("dy", {2, 9, 7, 64}).mul(100);
-  const auto x = pattern("x", {2, 9, 7, 32}).mul(3);
+TEST(FusedOps, AWideHeadMatchesThePlainForm) {
+  const Op op = [](const Weights& weights, std::vector<Features>& inputs) {
+    const Linear qkv(weights, {int64_t{3} * 512, 24}, weights.placement().precision);
+    return attend(qkv(inputs[0].values), 1, QkvOrder::kNew, 20, weights.placement().fused());
+  };
+  EXPECT_TRUE(rc::check([&] { compare(op, {{between(1, 3), 20, 24}}); }));
+}
+
+/// Reproduces the roundings of a 16-bit convolution from ATen's, in float64.
+TEST(FusedOps, EveryDeviceRoundsAConvolutionsOperandsAndResultAlone) {
+  const StateDict state{{"weight", pattern("weight", {64, 32, 3, 3}).mul(0.03)},
+                        {"bias", pattern("bias", 64)}};
   for (const auto device : devices()) {
-    for (const auto precision : {at::kBFloat16, at::kFloat8_e4m3fn}) {
-      const bool eight_bits = precision != at::kBFloat16;
-      if (!is_supported({device, precision}) || (device.is_cuda() && !eight_bits)) continue;
+    for (const auto& [precision, last_place] : {std::pair{at::kHalf, 0x1p-11}, {at::kBFloat16, 0x1p-8}}) {
       const Placement placement{device, precision};
-      const auto there = [&](const at::Tensor& map) { return map.to(device, placement.dtype()); };
-      const auto rounded = [&](const at::Tensor& map, at::ScalarType type) {
-        return channels_first(there(map).cpu().to(type).to(at::kDouble));
+      const auto rounded = [&](const at::Tensor& values) {
+        return values.to(placement.precision).to(at::kDouble);
       };
-      const auto narrow = weight.mul(8192).to(precision).to(at::kDouble).div(8192);
-      const auto filter = freeze_filter(weight.to(device), Resample::kNone, placement);
-      // The last place of the result: fp16's, or bfloat16's.
-      const double allowed = eight_bits ? 1e-3 : 4e-3;
-      const auto out = channels_first(filter->apply(there(x)));
-      EXPECT_LT(relative_error(out, at::conv2d(rounded(x, precision), narrow, {}, 1, 1)), allowed);
-      EXPECT_LT(relative_error(channels_first(filter->adjoint(there(dy), x.sizes())),
-                               at::conv_transpose2d(rounded(dy, eight_bits ? at::kFloat8_e5m2 : precision),
-                                                    narrow, {}, 1, 1)),
-                allowed);
-      EXPECT_GT(relative_error(out, at::conv2d(channels_first(x), weight, {}, 1, 1)),
-                eight_bits ? 1e-2 : 1e-3);
+      const auto x = pattern("x", {2, 9, 7, 32}).mul(3), dy = pattern("dy", {2, 9, 7, 64}).mul(100);
+      const auto leaf = x.to(device, at::kFloat, false, true).requires_grad_();
+      const auto out =
+          Convolution(Weights(state, placement), {64, 32, 3, 3}).without_bias(placement.stored(leaf));
+      const auto weight = rounded(state.at("weight"));
+      const auto expected = rounded(at::conv2d(channels_first(rounded(x)), weight, {}, 1, 1));
+      const auto gradient = rounded(at::conv_transpose2d(channels_first(rounded(dy)), weight, {}, 1, 1));
+      // Only a sum that lies next to a tie may round the other way.
+      EXPECT_LT(relative_error(channels_first(out), expected), last_place / 4);
+      EXPECT_LT(relative_error(channels_first(pull_back(out, dy.to(out.options()), leaf)), gradient),
+                last_place / 4);
+      EXPECT_GT(relative_error(expected, at::conv2d(channels_first(x), state.at("weight"), {}, 1, 1)),
+                last_place / 4);
     }
   }
 }

@@ -1,6 +1,8 @@
 // A user's script on Ballast's kernels, against the same file on ATen's.
 #include "networks/script.h"
 
+#include <ATen/ops/arange.h>
+#include <ATen/ops/conv2d.h>
 #include <c10/core/InferenceMode.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -10,6 +12,7 @@
 
 #include "formats/error.h"
 #include "networks/ops/pullback.h"
+#include "networks/weights.h"
 #include "tests/support/files.h"
 #include "tests/support/support.h"
 
@@ -30,7 +33,7 @@ class Scripts : public testing::Test {
     module_.save(folder_ / "own.pt");
   }
 
-  [[nodiscard]] Script script() const { return {folder_ / "own.pt", at::kCPU}; }
+  [[nodiscard]] Script script(at::Device device = at::kCPU) const { return {folder_ / "own.pt", device}; }
 
   /// The larger relative error of the output and of the input's gradient.
   double error_at(const at::Tensor& input) {
@@ -85,6 +88,28 @@ TEST_F(Scripts, MayDoWhatBallastsOwnNetworksDoNot) {
         "    assert slope is not None\n    return slope"}) {
     define(body, {32, 32, 3, 3});
     EXPECT_LT(error_at(x), 2e-5) << body;
+  }
+}
+
+TEST_F(Scripts, RunOnAnyDeviceInFloat32WhereverTheyWereTraced) {
+  configure_arithmetic(true);
+  const auto x = pattern("x", {2, 32, 9, 9});
+  const auto expected =
+      at::conv2d(x, pattern("w", {32, 32, 3, 3}).mul(0.1), pattern("b", 32), 1, 1).add(at::arange(9)).add(1);
+  for (const std::string traced_on : {"cpu", "cuda:0", "cuda:7"}) {
+    // A trace keeps its process's flags: here timed kernels, and TF32.
+    define(fmt::format("y = torch._convolution(x, w, b, [1, 1], [1, 1], [1, 1], False, [0, 0], 1, True, "
+                       "False, True, True)\n"
+                       "    if x.dim() == 4:\n"
+                       "        y = y + torch.arange(9, device=torch.device('{}'))\n"
+                       "    return y + torch.ones([9]).{}()",
+                       traced_on, traced_on == "cpu" ? "cpu" : "cuda"),
+           {32, 32, 3, 3});
+    for (const auto device : devices()) {
+      const auto out = script(device)({x.to(device)})[0];
+      EXPECT_EQ(out.device(), device);
+      EXPECT_LT(relative_error(out, expected), 1e-5) << traced_on << " to " << device;
+    }
   }
 }
 

@@ -15,7 +15,7 @@ constexpr uint64_t kSeed = (uint64_t{1} << 32) + 5;
 
 template <class Network>
 Network load(const AdmConfig& config, const std::string& file, Placement placement) {
-  configure_arithmetic(false);
+  configure_arithmetic(true);
   return {config, Weights(read_checkpoint(source_path("experiments/fashion/" + file)), placement)};
 }
 

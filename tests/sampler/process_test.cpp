@@ -157,14 +157,17 @@ TEST(Prediction, NoiseVAndCleanGiveTheSameImages) {
 TEST(Overflow, IsRedoneInFloat32OrReported) {
   const Batch batch = make_batch(6, 3, {3}, 0);
   for (const auto device : devices()) {
-    auto sound = toy(Prediction::kClean, device);
+    const auto sampler = [&](float flaw) -> Sampler {
+      return [=](const Batch& part) { return toy(Prediction::kClean, device, 0.3, flaw).sample(part, {}); };
+    };
+    const Sampler sound = sampler(0);
     for (const float flaw : {INFINITY, NAN}) {
-      auto flawed = toy(Prediction::kClean, device, 0.3, flaw);
-      const auto mended = sample_finite(flawed, [&]() -> Method& { return sound; }, batch, {});
-      EXPECT_EQ(mended.redone, 1);
-      EXPECT_LT(relative_error(mended.images, sound.sample(batch, {})), 1e-5);
-      EXPECT_THAT(message_of<Diverged>([&] { sample_finite(flawed, {}, batch, {}); }), HasSubstr("sample 7"));
-      EXPECT_THROW(sample_finite(flawed, [&]() -> Method& { return flawed; }, batch, {}), Diverged);
+      const Sampler flawed = sampler(flaw);
+      const auto mended = sample_finite(flawed, sound, batch);
+      EXPECT_THAT(mended.redone, testing::ElementsAre(7));
+      EXPECT_LT(relative_error(mended.images, sound(batch)), 1e-5);
+      EXPECT_THAT(message_of<Diverged>([&] { sample_finite(flawed, {}, batch); }), HasSubstr("sample 7"));
+      EXPECT_THROW(sample_finite(flawed, flawed, batch), Diverged);
     }
   }
 }

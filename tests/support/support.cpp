@@ -19,9 +19,13 @@ std::filesystem::path golden_path(const std::string& relative) {
   return source_path("tests/data/golden") / relative;
 }
 
+bool is_standin(at::Device device) { return device.is_cuda() && !at::Context::hasCUDART(); }
+
 std::vector<at::Device> devices() {
-  if (at::hasCUDA()) return {at::kCPU, at::Device(at::kCUDA, 0)};
-  TORCH_CHECK(std::getenv("BALLAST_EXPECT_GPU") == nullptr, "BALLAST_EXPECT_GPU is set, but there is no GPU");
+  const at::Device gpu(at::kCUDA, 0);
+  TORCH_CHECK((at::hasCUDA() && !is_standin(gpu)) || std::getenv("BALLAST_EXPECT_GPU") == nullptr,
+              "BALLAST_EXPECT_GPU is set, but there is no GPU");
+  if (at::hasCUDA()) return {at::kCPU, gpu};
   return {at::kCPU};
 }
 

@@ -14,8 +14,10 @@ namespace ballast::test {
 std::filesystem::path source_path(const std::string& relative);
 std::filesystem::path golden_path(const std::string& relative);
 
-/// The CPU, and the first GPU where there is one. With BALLAST_EXPECT_GPU set, a missing GPU is an error.
+/// The CPU, and the first GPU where there is one, which may be the stand-in. With BALLAST_EXPECT_GPU set, it
+/// is an error to have no real one.
 std::vector<at::Device> devices();
+bool is_standin(at::Device device);
 
 /// ‖result - expected‖ / ‖expected‖ in float64. Infinite if the shapes differ or a value is not a number.
 double relative_error(const at::Tensor& result, const at::Tensor& expected);

@@ -1,9 +1,7 @@
-#include <c10/cuda/CUDAException.h>
-#include <c10/cuda/CUDAStream.h>
-
 #include <algorithm>
 
 #include "networks/ops/backend.h"
+#include "networks/ops/cuda/launch.cuh"
 #include "networks/ops/cuda/passes.cuh"
 
 namespace ballast {
@@ -22,17 +20,14 @@ dim3 block_for(int channels) {
 template <class Job>
 void walk(const Job& job, Read read, std::initializer_list<void (*)(Job)> kernels) {
   const auto kernel = kernels.begin()[static_cast<int>(read)];
-  kernel<<<dim3(job.map.chunks, job.map.batch), block_for(job.map.channels), 0,
-           c10::cuda::getCurrentCUDAStream()>>>(job);
-  C10_CUDA_KERNEL_LAUNCH_CHECK();
+  cuda::launch(kernel, dim3(job.map.chunks, job.map.batch), block_for(job.map.channels), job);
 }
 
 template <class Job>
 void reduce(const Job& job) {
   const int per_group = job.sums.group_size() * job.sums.chunks() <= 128 ? 32 : kThreads;
   const dim3 block(per_group, kThreads / per_group), grid(kGroups / block.y, job.sums.batch);
-  cuda::reduce_groups<<<grid, block, 0, c10::cuda::getCurrentCUDAStream()>>>(job);
-  C10_CUDA_KERNEL_LAUNCH_CHECK();
+  cuda::launch(cuda::reduce_groups<Job>, grid, block, job);
 }
 
 #define FOR_EACH_READ(kernel) {kernel<T, Read::kSame>, kernel<T, Read::kSummed>, kernel<T, Read::kRepeated>}

@@ -21,8 +21,8 @@ template <int64_t kRows, int64_t kVectors, class Finish>
   for (int64_t k = 0; k < left.columns; ++k) {
 #pragma GCC unroll 24
     for (int64_t i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = at::vec::fmadd(Vector(left.values[i / kVectors * left.down + k * left.across]),
-                               Vector::loadu(right + k * right_stride + i % kVectors * kLanes), sums[i]);
+      sums[i] = fmadd(Vector(left.values[i / kVectors * left.down + k * left.across]),
+                      Vector::loadu(right + k * right_stride + i % kVectors * kLanes), sums[i]);
     }
   }
 #pragma GCC unroll 24

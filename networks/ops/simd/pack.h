@@ -13,8 +13,7 @@ inline void pack(const StridedBlock& block, float* dense) {
   if (transposed) {
     for (int64_t j = 0; j < whole_columns; j += kLanes) {
       for (int64_t i = 0; i < whole_rows; i += kLanes)
-        at::vec::transpose_mxn<float, kLanes, kLanes>(values + j * across + i, across,
-                                                      dense + i * columns + j, columns);
+        transpose(values + j * across + i, across, dense + i * columns + j, columns);
     }
   }
   for (int64_t i = 0; i < rows; ++i) {

@@ -62,7 +62,7 @@ inline Vector coefficient(const Table& table, Plane plane, const Strip& strip) {
   return Vector::loadu(table.row(strip.sample, plane) + strip.channel);
 }
 
-inline Vector sigmoid(Vector z) { return Vector(1.F) / (Vector(1.F) + z.neg().exp_u20()); }
+inline Vector sigmoid(Vector z) { return Vector(1.F) / (Vector(1.F) + exp_of_negative(z)); }
 
 inline void clear(const Sums& sums, int sample, int chunk) {
   float* both = sums.row(sample, chunk, 0);
@@ -89,7 +89,7 @@ inline void accumulate(const Sums& sums, const Strip& strip, int chunk, Vector f
       if (in) value = value + Vector::loadu(in + start + x * stride);
       if (out) value.store(out + start + x * stride);
       sum = sum + value;
-      squares = at::vec::fmadd(value, value, squares);
+      squares = fmadd(value, value, squares);
     }
     if (job.sums.data) accumulate(job.sums, strip, chunk, sum, squares);
   });
@@ -101,8 +101,8 @@ inline void accumulate(const Sums& sums, const Strip& strip, int chunk, Vector f
     float* out = static_cast<float*>(job.out) + row_start(job.map, strip, stride);
     const Vector scale = coefficient(job.table, kScale, strip), shift = coefficient(job.table, kShift, strip);
     const auto activate = [&, silu = job.silu](Vector value) {
-      const Vector z = at::vec::fmadd(value, scale, shift);
-      return silu ? z / (Vector(1.F) + z.neg().exp_u20()) : z;
+      const Vector z = fmadd(value, scale, shift);
+      return silu ? z / (Vector(1.F) + exp_of_negative(z)) : z;
     };
     const Reader in(job.x, strip);
     for (int64_t x = strip.begin; x < strip.end; ++x) in(x, activate).store(out + x * stride);
@@ -124,12 +124,12 @@ inline void accumulate(const Sums& sums, const Strip& strip, int chunk, Vector f
       const Vector value = Vector::loadu(in + x * stride);
       Vector dz = dy(x);
       if (silu) {
-        const Vector z = at::vec::fmadd(value, scale, shift), s = sigmoid(z);
-        dz = dz * s * at::vec::fmadd(z, Vector(1.F) - s, Vector(1.F));
+        const Vector z = fmadd(value, scale, shift), s = sigmoid(z);
+        dz = dz * s * fmadd(z, Vector(1.F) - s, Vector(1.F));
       }
       dz.store(dx + x * stride);
       plain = plain + dz;
-      weighted = at::vec::fmadd(dz, value, weighted);
+      weighted = fmadd(dz, value, weighted);
     }
     accumulate(job.sums, strip, chunk, plain, weighted);
   });
@@ -145,8 +145,8 @@ inline void accumulate(const Sums& sums, const Strip& strip, int chunk, Vector f
     const Vector offset = coefficient(job.table, kOffset, strip);
     const Reader carried(job.carried, strip);
     for (int64_t x = strip.begin; x < strip.end; ++x) {
-      const Vector rest = at::vec::fmadd(Vector::loadu(in + x * stride), factor, offset) + carried(x);
-      at::vec::fmadd(Vector::loadu(dx + x * stride), scale, rest).store(dx + x * stride);
+      const Vector rest = fmadd(Vector::loadu(in + x * stride), factor, offset) + carried(x);
+      fmadd(Vector::loadu(dx + x * stride), scale, rest).store(dx + x * stride);
     }
   });
 }

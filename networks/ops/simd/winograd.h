@@ -8,8 +8,6 @@
 
 namespace ballast::CPU_CAPABILITY {
 
-using at::vec::fmadd;
-
 struct Tile {
   int64_t sample, y, x;
 };

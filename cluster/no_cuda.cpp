@@ -1,9 +1,9 @@
 #include "cluster/gpu.h"
 #include "cluster/transport.h"
 
-#if !BALLAST_CUDA
 namespace ballast {
 
+bool built_with_cuda() { return false; }
 int visible_gpus() { return 0; }
 GpuInfo select_gpu(int) { throw std::logic_error("built without CUDA"); }
 std::string gpu_libraries() { return "no CUDA"; }
@@ -12,4 +12,3 @@ void release_cached_gpu_memory() {}
 std::unique_ptr<Transport> nccl_transport(World&) { throw std::logic_error("built without CUDA"); }
 
 }  // namespace ballast
-#endif
