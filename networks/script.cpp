@@ -5,6 +5,7 @@
 #include <ATen/ops/eye.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/jit/serialization/import.h>
+#include <torch/version.h>
 
 #include <algorithm>
 
@@ -67,8 +68,9 @@ Script::Script(std::filesystem::path path, at::Device device) : path_(std::move(
     throw;
   } catch (const std::exception& error) {
     throw InputError(
-        "{} is not a TorchScript module with a forward method; save one with torch.jit.save ({})",
-        path_.string(), printable(message_of(error)));
+        "{} is not a TorchScript module with a forward method that LibTorch {} can read; save one with "
+        "torch.jit.save, in a PyTorch that is no newer ({})",
+        path_.string(), TORCH_VERSION, printable(message_of(error)));
   }
   loaded_->module.eval();
   register_script_ops();

@@ -30,8 +30,9 @@ class Adamax {
 
 /// Each sample's level in this round, as float32 [5, N]: a probe's three values, which make its "estimate"
 /// the predicted noise, then √ā and √(1 - ā).
-at::Tensor levels_of_round(const Process& process, const Batch& batch, size_t step) {
-  const Draw jitter{process.seed, static_cast<uint32_t>(step + 1), 2};  // The step's first extra draw.
+at::Tensor levels_of_round(const Walk& walk, const Batch& batch, size_t step) {
+  const Process& process = walk.process;
+  const Draw jitter = walk.extra_draw_at(step + 1, 1);
   const auto round = static_cast<double>(step), timesteps = static_cast<double>(process.training.size());
   const double centre =
       200 + 800 * (1 - round / static_cast<double>(process.schedule.size())) * (2 + std::cos(round / 10)) / 3;
@@ -67,7 +68,7 @@ void plug_and_play(Walk& walk, const Probes& probes, const Batch& batch, const O
   // All at once, since a copy to a GPU makes the host wait.
   Tensors rounds;
   while (rounds.size() < process.schedule.size())
-    rounds.push_back(levels_of_round(process, batch, rounds.size()));
+    rounds.push_back(levels_of_round(walk, batch, rounds.size()));
   rounds = at::stack(rounds).to(image.device()).unbind();
   for (size_t round = 0; round < process.schedule.size(); ++round) {
     walk.begin_step(round);

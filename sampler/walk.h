@@ -40,7 +40,9 @@ class Walk {
 
   /// The step's own draw, which all rows share, and the next of its extra ones.
   [[nodiscard]] Draw own_draw() const { return {process.seed, draw_}; }
-  Draw extra_draw() { return {process.seed, draw_, 1 + ++extra_draws_}; }
+  Draw extra_draw() { return extra_draw_at(draw_, ++extra_draws_); }
+  /// The p-th extra draw of the n-th step, both counted from 1.
+  [[nodiscard]] Draw extra_draw_at(uint32_t n, uint32_t p) const { return {process.seed, n, 1 + p}; }
   void begin_step(size_t next);
 
   /// The paper's lines 7 to 10: the gradient through the rule, and a step of the solver with it.

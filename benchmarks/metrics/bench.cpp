@@ -115,10 +115,10 @@ int main(int argc, char** argv) try {
 
   CLI11_PARSE(app, argc, argv);
 
-  // As in a rank of `ballast`: freed memory is kept, and cuDNN tries its kernels.
+  // As in a rank of `ballast`: freed memory is kept, and the kernels are repeatable ones.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 1 << 30);
-  ballast::configure_arithmetic(/*deterministic=*/false);
+  ballast::configure_arithmetic(/*deterministic=*/true);
   fmt::print("{}\n", (score->parsed() ? ballast::score(given) : ballast::extract(given)).dump());
   return 0;
 } catch (const std::exception& error) {

@@ -131,6 +131,7 @@ void test_equivalence(Job& job, Opened& opened, const EquivalenceOptions& option
   // With `auto`, a row could take up its twin's samples, and be compared with itself.
   for (auto& row : rows) row.precision = precision_on(job.device(), row);
   const auto twins = twins_of(rows, options.precisions, job.device());
+  job.say("measuring the error of a step at every level");
   Json errors;
   job.world.from_leader([&] {
     errors = measure_step_errors(twins, job.device());

@@ -10,6 +10,7 @@
 #include "harness/common/json_changes.h"
 #include "harness/common/metric_facts.h"
 #include "harness/common/protocol.h"
+#include "harness/store/store.h"
 
 namespace ballast {
 namespace {
@@ -165,7 +166,7 @@ RowComparison compare_row(const Snapshot& baseline, const Snapshot* run, const R
   require_same_protocol(baseline, *run);
   const Json &before = baseline.record, &after = run->record;
   if (before.contains("settings") && after.contains("settings"))
-    list_differences(before.at("settings"), after.at("settings"), row.changed_settings);
+    list_differences(comparable_settings(before), comparable_settings(after), row.changed_settings);
   row.paired = share_noise(before, after);
   if (row.paired) row.drift = measure_drift(baseline.images, run->images);
   const bool same_images = row.drift ? row.drift->identical == row.drift->images

@@ -65,6 +65,8 @@ Lines remarks_on(const RowComparison& row) {
   remarks.push_back(row.drift    ? "Paired, with the same seed. " + describe_drift(*row.drift)
                     : row.paired ? "Paired by position; the images cannot be compared"
                                  : "Not paired: the seeds are not the same");
+  if (const int64_t redone = row.record.value("redone", int64_t{0}); redone > 0)
+    remarks.push_back(fmt::format("{} samples overflowed, and were made in float32", redone));
   return remarks;
 }
 

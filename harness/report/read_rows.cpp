@@ -103,12 +103,10 @@ Row read_row(const Store& store, const Json& record) {
                table.value("transposed", false)};
   for (const auto& [metric, value] : published.items()) row.published[metric] = value;
 
-  add_facts(row.settings, "", part_of(record, "settings"));
+  add_facts(row.settings, "", comparable_settings(record));
   const std::string seed = row.settings["seed"];
   row.settings.erase("seed");
   row.settings.erase("scale");
-  // Rows that say so, and rows that leave it to the default, belong in one comparison.
-  if (part_of(record, "settings").value("deterministic", false)) row.settings.erase("deterministic");
   row.scale = number_at(part_of(record, "settings"), "scale");
   row.series = without_axis(row.name, record, "scale");
   row.swept = row.series != row.name;

@@ -234,14 +234,22 @@ Json step_errors(const RowSettings& given, at::Device device, at::ScalarType pre
   };
   Json levels = Json::array(), errors;
   std::map<std::string, Tensors> all;
-  for (const Level& level : row.process.schedule) {
-    Json& own = levels.emplace_back(Json{{"timestep", level.timestep}});
-    const auto narrow = step(level, precision);
-    for (const auto& [name, exact] : step(level, at::kFloat))
-      own[name] =
-          summary(all[name].emplace_back(relative_errors(narrow.at(name), exact).nan_to_num(1e9, 1e9)));
+  // One precision at a time holds the device, for as many levels as a gibibyte of results.
+  const int64_t level_bytes = 8 * trial.batch.size() * c10::multiply_integers(row.process.shape);
+  for (std::span rest(row.process.schedule); !rest.empty();) {
+    const auto some = rest.first(std::clamp<size_t>((1 << 30) / level_bytes, 1, rest.size()));
+    rest = rest.subspan(some.size());
+    std::vector<std::map<std::string, at::Tensor>> narrow;
+    for (const Level& level : some) narrow.push_back(step(level, precision));
+    models.unload();
+    for (size_t i = 0; i < some.size(); ++i) {
+      Json& own = levels.emplace_back(Json{{"timestep", some[i].timestep}});
+      for (const auto& [name, exact] : step(some[i], at::kFloat))
+        own[name] =
+            summary(all[name].emplace_back(relative_errors(narrow[i].at(name), exact).nan_to_num(1e9, 1e9)));
+    }
+    models.unload();
   }
-  models.unload();
   for (const auto& [name, each] : all) errors[name] = summary(at::cat(each));
   errors["levels"] = levels;
   return errors;

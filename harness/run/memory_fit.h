@@ -21,7 +21,7 @@ inline void halve_until_it_fits(int64_t& batch, int64_t least, const std::functi
             "out of GPU memory at a batch of {}; {}", batch,
             least == 1 ? "these networks need a larger GPU, or one that no other process is using"
                        : "a deterministic row keeps the batch that it began with, so continue it on a GPU "
-                         "with more free memory, or start it again with --fresh"));
+                         "with more free memory, or start it again with --fresh and a smaller batch"));
       }
     }
     free_memory();

@@ -36,16 +36,23 @@ std::vector<at::ScalarType> precisions_to_try(const RowSettings& row, const Bind
 }
 
 /// Whether a row's identity must say if it is deterministic. An identity that does not say belongs to the
-/// setting that its row.json records. Where that has none, as in stores of 0.1.0, either may continue it.
-void settle_determinism(Json& identity, bool deterministic, const Store& store) {
+/// setting that its row.json records. Where that has none, as in stores of 0.1.0, to the first that claims
+/// it.
+void settle_determinism(Json& identity, const RowSettings& row, const Store& store, const Claims& claims) {
   Json said = identity;
-  said["deterministic"] = deterministic;
+  said["deterministic"] = row.deterministic;
   identity.erase("deterministic");
   const std::string id = short_hash(identity);
   const Json facts = has_samples(store, id) ? store.row_facts(id) : Json();
-  const bool unsaid =
-      facts.is_null() ? deterministic : facts.value("deterministic", deterministic) == deterministic;
-  if (!unsaid || has_samples(store, short_hash(said))) identity = said;
+  const bool owner = claims.contains(id) ? claims.at(id)
+                                         : facts.is_null() || facts.value("deterministic", row.deterministic);
+  const auto last_ran_unsaid = [&] {
+    return std::ranges::any_of(store.records(), [&](const Json& record) {
+      return record.at("name") == Json(row.name) && record.value("id", "") == id;
+    });
+  };
+  if (owner != row.deterministic || (has_samples(store, short_hash(said)) && !last_ran_unsaid()))
+    identity = said;
 }
 
 }  // namespace
@@ -87,7 +94,7 @@ ScoringSettings scoring_of(const Json& record) {
 }
 
 Json identify_row(const RowSettings& row, const Store& store, const Binding& binding,
-                  const ResumeOptions& options) {
+                  const ResumeOptions& options, const Claims& claims) {
   Json identity = row.sampling, files;
   for (const auto* network : row.networks()) {
     const auto& path = network->weights.path;
@@ -101,7 +108,7 @@ Json identify_row(const RowSettings& row, const Store& store, const Binding& bin
   }
   const auto id_at = [&](at::ScalarType precision) {
     identity["precision"] = name_of(precision, kPrecisions);
-    settle_determinism(identity, row.deterministic, store);
+    settle_determinism(identity, row, store, claims);
     return short_hash(identity);
   };
   const auto precisions = precisions_to_try(row, binding);
@@ -118,6 +125,7 @@ Json identify_row(const RowSettings& row, const Store& store, const Binding& bin
               {"id", id},
               {"batch", batch},
               {"precision", identity["precision"]},
+              {"deterministic", row.deterministic},
               {"tuned", row.is_tuned()}};
   record.update(row.captions);
   record.update(describe_scoring(row.scoring));
@@ -156,9 +164,11 @@ Json identify_rows(const std::vector<RowSettings>& rows, const Store& store, con
                    const ResumeOptions& options) {
   Json records = Json::array();
   std::map<std::string, Json> batches;
+  Claims claims;
   std::vector<std::string> foreign;
   for (const auto& row : rows) {
-    Json record = identify_row(row, store, binding, options);
+    Json record = identify_row(row, store, binding, options, claims);
+    claims.emplace(record["id"], row.deterministic);
     if (!options.fresh && !options.accept_code && made_by_other_code(store, record["id"]))
       foreign.push_back(row.name);
     // Two names for the same row share its samples, and so its batch.

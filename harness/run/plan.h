@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,13 @@ struct ResumeOptions {
   bool accept_code = false;  ///< Go on with samples that other sampling code made.
 };
 
+/// By id, whether the rows that a job has identified so far are deterministic.
+using Claims = std::map<std::string, bool>;
+
 /// Identifies a row, and settles its batch and precision against what `store` holds. The result is the row's
 /// record, as docs/store.md describes it. Nothing is written.
 Json identify_row(const RowSettings& row, const Store& store, const Binding& binding,
-                  const ResumeOptions& options);
+                  const ResumeOptions& options, const Claims& claims = {});
 
 bool has_samples(const Store& store, const std::string& id);
 

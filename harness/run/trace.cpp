@@ -98,7 +98,7 @@ void write_trace(const std::filesystem::path& path, Models& models, const Planne
   const RowSettings& settings = row.settings;
   const int64_t wanted = std::min(settings.traced, settings.samples);
   std::vector<Arrays> parts;
-  // Whole batches where they fit, since another size would round differently and give other images.
+  // Whole batches, since another size would round differently and give other images.
   int64_t slice = row.batch;
   const auto follow = [&] {
     parts.clear();
@@ -107,7 +107,7 @@ void write_trace(const std::filesystem::path& path, Models& models, const Planne
       parts.push_back(traced(models, row, batch, std::min(slice, wanted - first)));
     }
   };
-  halve_until_it_fits(slice, 1, follow, [&] { models.unload(); });
+  halve_until_it_fits(slice, settings.deterministic ? row.batch : 1, follow, [&] { models.unload(); });
 
   std::vector<int64_t> timesteps;
   for (const Level& level : settings.process.schedule) timesteps.push_back(level.timestep);

@@ -39,7 +39,17 @@ int64_t Networks::fitting_batch(const PlannedRow& row) {
 FiniteImages Networks::sample(const PlannedRow& row, const Batch& batch) {
   const RowSettings& settings = row.settings;
   models.networks.expect(row.record.at("weights"));
-  const Sampler in_float32 = row.precision == at::kFloat ? Sampler() : sampler(settings, at::kFloat);
+  Sampler in_float32;
+  if (row.precision != at::kFloat) {
+    // Its networks may have no room beside the others.
+    in_float32 = [&](const Batch& one) {
+      at::Tensor image;
+      int64_t size = 1;
+      halve_until_it_fits(
+          size, 1, [&] { image = sampler(settings, at::kFloat)(one); }, [this] { models.unload(); });
+      return image;
+    };
+  }
   int64_t& slice = slices_.emplace(row.images, batch.size()).first->second;
   FiniteImages made;
   const auto sample_slices = [&] {

@@ -106,6 +106,14 @@ void Store::set_row_aside(const std::string& id) const {
              set_aside() / fmt::format("{}-{:%Y%m%dT%H%M%S}", id, std::chrono::system_clock::now()));
 }
 
+Json comparable_settings(const Json& record) {
+  Json settings = record.value("settings", Json::object());
+  const bool deterministic = record.value("deterministic", settings.value("deterministic", true));
+  settings.erase("deterministic");
+  if (!deterministic) settings["deterministic"] = false;
+  return settings;
+}
+
 void add_scores(Json& record, const Scores& scores) {
   record["metrics"] = Json::object();
   for (const auto& estimate : scores.estimates) {

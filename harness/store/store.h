@@ -62,6 +62,10 @@ class Store {
   std::filesystem::path root_;
 };
 
+/// A row's settings in the form in which rows are compared. Whether they name `deterministic` depends on the
+/// row's age, so here they name it only if it is false.
+Json comparable_settings(const Json& record);
+
 /// Adds "metrics" and "notes" to a row's record.
 void add_scores(Json& record, const Scores& scores);
 

@@ -251,6 +251,12 @@ TEST_F(OnGpu, ABatchIsFittedOnceAndThenKept) {
   EXPECT_THAT(within(20, {"fitted", "samples=9"}), Fails(1, "keeps the batch that it began with"));
   EXPECT_EQ(stored("fitted"), 8);
   EXPECT_THAT(within(14, {"nothing"}), Fails(1, "need a larger GPU"));
+  // A sample that overflows needs float32 networks, for which the fitted batch has left no room.
+  StateDict guide = read_checkpoint(source_path("experiments/fashion/classifier_clean.pt"));
+  guide["input_blocks.0.0.weight"] = guide["input_blocks.0.0.weight"] * 1e6;
+  write_checkpoint(folder / "large.pt", guide);
+  EXPECT_THAT(within(30, {"redone", "batch=8", "guide.weights=large.pt"}).out,
+              HasSubstr("8 of the 8 samples"));
   // A row that need not repeat takes its batch in slices instead.
   json(row + Words{"timed", "deterministic=false", "batch=16"});
   EXPECT_THAT(within(30, {"timed", "deterministic=false", "samples=17"}),

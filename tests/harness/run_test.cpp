@@ -205,11 +205,31 @@ TEST_F(Resume, ARowFromBeforeTheDeterministicDefaultContinuesUnderEitherSetting)
 
     EXPECT_THAT(ballast(raw + Words{"deterministic=" + setting}), Fails(2, "--accept-code-change"));
     EXPECT_EQ(json(raw + Words{"deterministic=" + setting, "--accept-code-change"})["rows"][0]["id"], id);
-    // From then on it belongs to that setting.
-    const std::string other = setting == "true" ? "deterministic=false" : "deterministic=true";
-    EXPECT_NE(json(raw + Words{other})["rows"][0]["id"], id);
+    // From then on it belongs to that setting, and is set beside the new rows of that setting.
+    const std::string other = setting == "true" ? "false" : "true";
+    EXPECT_NE(json(raw + Words{"deterministic=" + other})["rows"][0]["id"], id);
     EXPECT_EQ(json(raw + Words{"deterministic=" + setting})["rows"][0]["id"], id);
+    json(raw + Words{"deterministic=" + setting, "methods.first.filter=first", "--only", "first"});
+    EXPECT_THAT(ballast({"report", setting}).out, HasSubstr("raw → first"));
+
+    // Both settings at once must not share it.
+    write_json(path, facts);
+    const Json both =
+        json(raw + Words{"deterministic=[" + setting + "," + other + "]", "--accept-code-change"})["rows"];
+    EXPECT_TRUE(both[0]["id"] == id && both[1]["id"] != id);
   }
+}
+
+TEST_F(Resume, OfTwoOldRowsThatBothSuitANameKeepsItsOwn) {
+  const Words raw = kSmall + Words{"--only", "raw", "precision=float32", "--accept-code-change"};
+  const Json id = json(raw)["rows"][0]["id"];
+  // The same row, under the id that it once had with `deterministic: true`.
+  std::filesystem::copy(source_path("tests/data/store_v1/rows"), folder / "run/rows",
+                        std::filesystem::copy_options::recursive);
+  EXPECT_EQ(json(raw)["rows"][0]["id"], id);
+  std::filesystem::remove(folder / "run/run.json");
+  EXPECT_EQ(json(raw)["rows"][0]["id"],
+            read_json(source_path("tests/data/store_v1/run.json"))["rows"][0]["id"]);
 }
 
 TEST_F(Resume, ARowInFp8StillOpensButNoneIsBegun) {
@@ -220,7 +240,7 @@ TEST_F(Resume, ARowInFp8StillOpensButNoneIsBegun) {
   write_json(folder / "run/run.json", index);
   EXPECT_EQ(json({"status", "run"})["rows"][0]["state"], "done");
   EXPECT_EQ(exported("run", "raw"), read_text(source_path("tests/data/store_v1_raw.npz")));
-  EXPECT_THAT(ballast({"report", "run"}).out, HasSubstr("fp8"));
+  EXPECT_THAT(ballast({"report", "run"}).out, HasSubstr("2 rows done"));
   EXPECT_THAT(ballast({"compare", "run", "run"}), Exits(0));
   EXPECT_THAT(ballast({"equivalence", "small.yaml", "--precision", "bf16", "--out", "run"}),
               Fails(2, "raw in fp8"));

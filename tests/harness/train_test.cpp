@@ -1,5 +1,6 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
 #include <ATen/ops/ones.h>
 #include <ATen/ops/tensor.h>
 #include <rapidcheck.h>
@@ -8,6 +9,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "formats/checkpoint_writer.h"
 #include "formats/digest.h"
 #include "formats/png.h"
 #include "harness/train/chance.h"
@@ -328,9 +330,15 @@ TEST_F(Train, HalfPrecisionFollowsFloat32AndSurvivesOverflow) {
     for (const char* name : {"loss", "gradient_norm"})
       EXPECT_NEAR(rounded[name].get<double>() / exact[name].get<double>(), 1, allowed) << precision;
   }
-  // The denoiser's first scale of 2^20 is too large for one small image.
-  json({"train", "denoiser.yaml", "batch=1", "steps=2", "precision=fp16"});
-  EXPECT_LT(read_checkpoint(folder / "runs/denoiser/state.pt").at("progress.log_scale").item<double>(), 20);
+  // A scale that has grown too large comes down again.
+  const Words half{"train", "denoiser.yaml", "batch=1", "decay=none", "precision=fp16"};
+  json(half + Words{"steps=1"});
+  const auto path = folder / "runs/denoiser/state.pt";
+  StateDict state = read_checkpoint(path);
+  state["progress.log_scale"] = at::full({}, 45.0, at::kDouble);
+  write_checkpoint(path, state);
+  json(half + Words{"steps=2"});
+  EXPECT_LT(read_checkpoint(path).at("progress.log_scale").item<double>(), 45);
   EXPECT_THAT(ballast({"train", "guide.yaml", "learning_rate=1e6", "steps=50"}), Fails(1, "diverged"));
 }
 
