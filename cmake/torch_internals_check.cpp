@@ -3,7 +3,7 @@
 
 #define CPU_CAPABILITY DEFAULT
 #include "networks/ops/simd/vector.h"
-#include "networks/torch_internals.cpp"
+#include "networks/torch_internals.cpp"  // NOLINT(bugprone-suspicious-include): it is the code under test.
 
 int main() {
   const auto ones = at::ones({1, 1, 3, 3});

@@ -72,7 +72,7 @@ void plug_and_play(Walk& walk, const Probes& probes, const Batch& batch, const O
   rounds = at::stack(rounds).to(image.device()).unbind();
   for (size_t round = 0; round < process.schedule.size(); ++round) {
     walk.begin_step(round);
-    const auto levels = rounds[round], signal = per_sample(levels[3]);
+    const auto &levels = rounds[round], signal = per_sample(levels[3]);
     const auto z = walk.trajectory.draw(walk.own_draw());
     const auto prior =
         signal * walk.probe(probes.step, signal * image + per_sample(levels[4]) * z, z, levels).gradient;

@@ -22,7 +22,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 def first_noise() -> torch.Tensor:
     """Draw 0 of seed 0, as docs/method.md defines it."""
     zero = np.zeros((SAMPLES, 28 * 28 // 4), np.uint64)
-    w = [
+    w: list[Any] = [
         zero + np.arange(zero.shape[1], dtype=np.uint64),
         zero,
         zero + np.arange(SAMPLES, dtype=np.uint64)[:, None],

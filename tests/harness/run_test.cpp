@@ -214,8 +214,8 @@ TEST_F(Resume, ARowFromBeforeTheDeterministicDefaultContinuesUnderEitherSetting)
 
     // Both settings at once must not share it.
     write_json(path, facts);
-    const Json both =
-        json(raw + Words{"deterministic=[" + setting + "," + other + "]", "--accept-code-change"})["rows"];
+    const Json both = json(
+        raw + Words{fmt::format("deterministic=[{},{}]", setting, other), "--accept-code-change"})["rows"];
     EXPECT_TRUE(both[0]["id"] == id && both[1]["id"] != id);
   }
 }

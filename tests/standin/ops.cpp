@@ -40,8 +40,8 @@ at::Tensor view_of(c10::Storage storage, const at::Tensor& model) {
 c10::IValue map_tensors(const c10::IValue& value, const std::function<at::Tensor(const at::Tensor&)>& map) {
   if (value.isTensor()) return value.toTensor().defined() ? map(value.toTensor()) : value;
   if (!value.isTensorList() && !value.isOptionalTensorList()) return value;
-  auto list = value.toList().copy();
-  for (size_t i = 0; i < list.size(); ++i) list[i] = map_tensors(list[i], map);
+  c10::impl::GenericList list(value.toList().elementType());
+  for (const auto& item : value.toListRef()) list.push_back(map_tensors(item, map));
   return list;
 }
 

@@ -43,7 +43,9 @@ at::Tensor sample(const std::function<at::Tensor(const at::Tensor&)>& objective,
       .cpu();
 }
 
-std::string error_of(const std::function<void()>& action) { return message_of<c10::Error>(action); }
+std::string error_of(const std::function<void()>& action) {
+  return message_of<c10::Error>(std::cref(action));
+}
 
 TEST_F(Standin, ASoundStepReplaysAsItRuns) {
   const auto square = [](const at::Tensor& images) { return images.square(); };
