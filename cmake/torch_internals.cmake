@@ -7,10 +7,13 @@ option(BALLAST_TORCH_INTERNALS "Use those of LibTorch's private interfaces that 
 function(ballast_internals_work result)
   list(TRANSFORM ARGN PREPEND -D)
   set(CMAKE_TRY_COMPILE_CONFIGURATION None)
+  # By path, since the targets of pip's LibTorch name others that do not exist.
+  get_target_property(cpu_library torch_cpu LOCATION)
+  get_target_property(core_library c10 LOCATION)
   try_run(status built
     SOURCES ${PROJECT_SOURCE_DIR}/cmake/torch_internals_check.cpp NO_CACHE
-    CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR} COMPILE_DEFINITIONS ${ARGN} LINK_LIBRARIES torch
-    RUN_OUTPUT_VARIABLE ignored)
+    CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR};${TORCH_INCLUDE_DIRS}"
+    COMPILE_DEFINITIONS ${ARGN} LINK_LIBRARIES ${cpu_library} ${core_library} RUN_OUTPUT_VARIABLE ignored)
   string(COMPARE EQUAL "${status}" 0 works)
   set(${result} ${works} PARENT_SCOPE)
 endfunction()

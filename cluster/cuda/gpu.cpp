@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 #include <nccl.h>
 
-#include <span>
+#include <vector>
 
 namespace ballast {
 
@@ -18,8 +18,8 @@ GpuInfo select_gpu(int index) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(static_cast<c10::DeviceIndex>(index));
   const cudaDeviceProp& properties = *at::cuda::getCurrentDeviceProperties();
-  return {properties.name,
-          fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(properties.uuid.bytes)), "")),
+  const std::vector<uint8_t> uuid(std::begin(properties.uuid.bytes), std::end(properties.uuid.bytes));
+  return {properties.name, fmt::format("{:02x}", fmt::join(uuid, "")),
           static_cast<int64_t>(properties.totalGlobalMem)};
 }
 
