@@ -6,6 +6,7 @@ include(GNUInstallDirs)
 option(BALLAST_BUILD_PROGRAM "Build the program too, and not only the sampler and the metrics" ON)
 cmake_dependent_option(BALLAST_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL} BALLAST_BUILD_PROGRAM OFF)
 option(BALLAST_WERROR "Treat compiler warnings as errors" OFF)
+option(BALLAST_UNITY "Compile each folder as one unit" ON)
 set(BALLAST_SANITIZE "" CACHE STRING "address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

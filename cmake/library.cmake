@@ -31,6 +31,19 @@ if(BALLAST_SANITIZE)
   target_link_options(ballast_options INTERFACE -fsanitize=${BALLAST_SANITIZE})
 endif()
 
+# Parsing LibTorch's headers is most of a file's time, so the target's files are compiled folder by folder.
+function(ballast_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${BALLAST_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  # The stand-in GPU takes the place of no_cuda.cpp, which must therefore be an object of its own.
+  list(FILTER sources EXCLUDE REGEX "/no_cuda.cpp$|/cuda/[^/]*$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Makes ballast::NAME from the .cpp files of the calling folder and of the named subfolders.
 # Files in a cuda/ subfolder are built only against a LibTorch with CUDA, and no_cuda.cpp only against one without.
 function(ballast_library name)
@@ -46,6 +59,7 @@ function(ballast_library name)
     list(FILTER sources EXCLUDE REGEX "/no_cuda.cpp$")
   endif()
   add_library(ballast_${name} STATIC ${sources})
+  ballast_unite(ballast_${name})
   add_library(ballast::${name} ALIAS ballast_${name})
   set_target_properties(ballast_${name} PROPERTIES EXPORT_NAME ${name})
   target_link_libraries(ballast_${name} PUBLIC ballast_options)

@@ -16,9 +16,6 @@ add_custom_target(ballast_build_info
 
 ballast_library(harness common store experiment run commands tune train report gate)
 target_sources(ballast_harness PRIVATE ${build_info})
-# Nearly every file here needs these, and parsing them is half of its time.
-target_precompile_headers(ballast_harness PRIVATE
-  <ATen/TensorOperators.h> <ATen/core/Tensor.h> <fmt/ranges.h> <nlohmann/json.hpp> <filesystem>)
 target_link_libraries(ballast_harness
   PUBLIC ballast_cluster ballast_metrics ballast_sampler nlohmann_json::nlohmann_json
   PRIVATE HighFive::HighFive indicators::indicators OpenSSL::Crypto ballast::cairo ballast::plplot
@@ -26,6 +23,7 @@ target_link_libraries(ballast_harness
 
 file(GLOB program CONFIGURE_DEPENDS program/*.cpp)
 add_library(ballast_program OBJECT ${program})
+ballast_unite(ballast_program)
 target_compile_options(ballast_program PRIVATE -O0)  # It only parses arguments, and CLI11 is slow to optimise.
 target_link_libraries(ballast_program PUBLIC ballast_harness PRIVATE CLI11::CLI11)
 add_executable(ballast)

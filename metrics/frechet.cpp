@@ -18,7 +18,7 @@ namespace ballast::scoring {
 namespace {
 
 constexpr double kNullEigenvalue = 1e-15;  // Of the largest. The roots of rounding noise would add up.
-constexpr int64_t kRowsAtOnce = 2048;
+constexpr int64_t kFeatureRowsAtOnce = 2048;
 constexpr int64_t kSubsets = 15, kSmallestSubset = 5000;
 
 struct Spectrum {
@@ -116,7 +116,7 @@ Jackknife Frechet::jackknife(const at::Tensor& features, int64_t strata) const {
   if (eigenvalues.numel() > 0) loss.emplace(eigenvalues, type);
 
   std::vector<at::Tensor> first;
-  for (const auto& part : features.split(kRowsAtOnce)) {
+  for (const auto& part : features.split(kFeatureRowsAtOnce)) {
     const auto centred = part - mean;
     first.push_back(centred.add(shift, 2).mul_(centred).sum(1).to(at::kDouble) / (n - 1));
     if (loss) first.back() -= 2 * loss->of_each(product(centred, whitening));

@@ -9,7 +9,6 @@
 namespace ballast {
 namespace {
 
-using Kind = Technique::Kind;
 using Moments = std::pair<bool, bool>;
 
 constexpr int kMostTrainingSteps = 100'000;
@@ -26,32 +25,34 @@ const Names<Variance> kVariances{{"learned", Variance::kLearned},
                                  {"fixed_large", Variance::kFixedLarge},
                                  {"fixed_small", Variance::kFixedSmall}};
 const Names<bool> kSuppressions{{"linear", false}, {"deviation", true}};
-const Names<Kind> kTechniques{{"paper", Kind::kPaper},
-                              {"ed_dpm", Kind::kEdDpm},
-                              {"freedom", Kind::kFreedom},
-                              {"plug_and_play", Kind::kPlugAndPlay},
-                              {"universal", Kind::kUniversal},
-                              {"dps", Kind::kDps},
-                              {"tfg", Kind::kTfg}};
+const Names<Technique::Kind> kTechniques{{"paper", Technique::Kind::kPaper},
+                                         {"ed_dpm", Technique::Kind::kEdDpm},
+                                         {"freedom", Technique::Kind::kFreedom},
+                                         {"plug_and_play", Technique::Kind::kPlugAndPlay},
+                                         {"universal", Technique::Kind::kUniversal},
+                                         {"dps", Technique::Kind::kDps},
+                                         {"tfg", Technique::Kind::kTfg}};
 
 /// What each baseline's authors use on ImageNet.
 void take_defaults(Process& process) {
   Technique& technique = process.technique;
-  const Kind kind = technique.kind;
-  process.rule.scale = std::map<Kind, double>{{Kind::kPaper, 1},      {Kind::kEdDpm, 0.75},
-                                              {Kind::kFreedom, 0.02}, {Kind::kPlugAndPlay, 0.1},
-                                              {Kind::kUniversal, 2},  {Kind::kDps, 0.3},
-                                              {Kind::kTfg, 1}}
-                           .at(kind);
-  if (kind == Kind::kFreedom) {
+  const Technique::Kind kind = technique.kind;
+  process.rule.scale =
+      std::map<Technique::Kind, double>{
+          {Technique::Kind::kPaper, 1},      {Technique::Kind::kEdDpm, 0.75},
+          {Technique::Kind::kFreedom, 0.02}, {Technique::Kind::kPlugAndPlay, 0.1},
+          {Technique::Kind::kUniversal, 2},  {Technique::Kind::kDps, 0.3},
+          {Technique::Kind::kTfg, 1}}
+          .at(kind);
+  if (kind == Technique::Kind::kFreedom) {
     technique = {.kind = kind, .passes = 10, .window_first = 500, .window_last = 800};
     process.clamp = false;
     process.solver.variance = Variance::kFixedSmall;
   }
-  if (kind == Kind::kPlugAndPlay) technique.rate = 1;
-  if (kind == Kind::kUniversal) technique = {.kind = kind, .passes = 10, .rate = 0.01};
-  if (kind == Kind::kTfg) technique = {.kind = kind, .refinements = 4, .rate = 0.5};
-  if (kind == Kind::kUniversal || kind == Kind::kTfg)
+  if (kind == Technique::Kind::kPlugAndPlay) technique.rate = 1;
+  if (kind == Technique::Kind::kUniversal) technique = {.kind = kind, .passes = 10, .rate = 0.01};
+  if (kind == Technique::Kind::kTfg) technique = {.kind = kind, .refinements = 4, .rate = 0.5};
+  if (kind == Technique::Kind::kUniversal || kind == Technique::Kind::kTfg)
     process.solver = {Solver::Kind::kDdim, process.solver.variance, 1};
 }
 
@@ -72,15 +73,15 @@ void read_technique(Settings& settings, Technique& technique) {
 }
 
 void describe_technique(const Technique& technique, Json& json) {
-  const Kind kind = technique.kind;
-  if (kind != Kind::kPaper) json["method"] = name_of(kind, kTechniques);
-  if (kind == Kind::kPlugAndPlay)
+  const Technique::Kind kind = technique.kind;
+  if (kind != Technique::Kind::kPaper) json["method"] = name_of(kind, kTechniques);
+  if (kind == Technique::Kind::kPlugAndPlay)
     return json.update({{"rate", technique.rate}, {"denoise_below", technique.denoise_below}});
   if (technique.passes > 1)
     json.update({{"passes", technique.passes}, {"window", {technique.window_first, technique.window_last}}});
-  if ((kind == Kind::kUniversal || kind == Kind::kTfg) && technique.refinements > 0)
+  if ((kind == Technique::Kind::kUniversal || kind == Technique::Kind::kTfg) && technique.refinements > 0)
     json.update({{"refinements", technique.refinements}, {"rate", technique.rate}});
-  if (kind == Kind::kTfg)
+  if (kind == Technique::Kind::kTfg)
     json.update(
         {{"rho", technique.rho}, {"sigma", technique.sigma}, {"smoothing_draws", technique.smoothing_draws}});
 }
@@ -163,7 +164,7 @@ Process ProcessSettings::process(const Settings& settings, bool guided) const {
   if (!guided) process.technique = {};
   process.schedule =
       naming(settings.origin({"steps", "denoiser"}), [&] { return make_schedule(betas_, steps_); });
-  if (process.technique.kind == Kind::kPlugAndPlay)
+  if (process.technique.kind == Technique::Kind::kPlugAndPlay)
     process.training = make_schedule(betas_, std::to_string(betas_.size()));
   return process;
 }

@@ -21,7 +21,7 @@
 namespace ballast {
 namespace {
 
-constexpr int64_t kSide = 224, kCpuBatch = 4, kGpuBatch = 64;
+constexpr int64_t kDinoSide = 224, kDinoCpuBatch = 4, kDinoGpuBatch = 64;
 
 struct Config {
   int64_t width, layers, heads, patch, trained_grid, hidden;
@@ -52,7 +52,7 @@ Config read_config(const std::filesystem::path& path) {
     Config config{.width = count("hidden_size", 768, 65536),
                   .layers = count("num_hidden_layers", 12, 1024),
                   .heads = count("num_attention_heads", 12, 1024),
-                  .patch = count("patch_size", 14, kSide),
+                  .patch = count("patch_size", 14, kDinoSide),
                   .swiglu = json.value("use_swiglu_ffn", false),
                   .qkv_bias = json.value("qkv_bias", true),
                   .epsilon = json.value("layer_norm_eps", 1e-6)};
@@ -101,7 +101,7 @@ Layout layout_of(const Config& config) {
 class Dinov2 final : public BatchedExtractor {
  public:
   Dinov2(const Config& config, StateDict state, at::Device device)
-      : BatchedExtractor(device, device.is_cpu() ? kCpuBatch : kGpuBatch),
+      : BatchedExtractor(device, device.is_cpu() ? kDinoCpuBatch : kDinoGpuBatch),
         config_(config),
         state_(std::move(state)),
         mean_(at::tensor({0.485F, 0.456F, 0.406F}, at::kFloat).view({3, 1, 1}).to(device)),
@@ -110,7 +110,7 @@ class Dinov2 final : public BatchedExtractor {
     const auto& positions = state_.at("embeddings.position_embeddings");
     class_token_ = state_.at("embeddings.cls_token") + positions.slice(1, 0, 1);
     const auto trained = positions.slice(1, 1).mT().unflatten(2, {config.trained_grid, config.trained_grid});
-    const int64_t grid = kSide / config.patch;
+    const int64_t grid = kDinoSide / config.patch;
     positions_ = at::upsample_bicubic2d(trained, {grid, grid}, /*align_corners=*/false).flatten(2).mT();
   }
 
@@ -124,7 +124,7 @@ class Dinov2 final : public BatchedExtractor {
 
  private:
   [[nodiscard]] Activations forward(const at::Tensor& images) const override {
-    const auto square = resized(images.to(at::kFloat), kSide, kSide, Kernel::kBicubic);
+    const auto square = resized(images.to(at::kFloat), kDinoSide, kDinoSide, Kernel::kBicubic);
     auto x = embed((square / 255 - mean_) / deviation_);
     for (int64_t layer = 0; layer < config_.layers; ++layer) {
       const auto prefix = layer_prefix(layer);

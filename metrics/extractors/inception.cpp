@@ -20,7 +20,7 @@
 namespace ballast {
 namespace {
 
-using inception::Pool;
+using inception::Pooling;
 using inception::Unit;
 
 constexpr int64_t kSide = 299, kClasses = 1008, kSpatialChannels = 7, kGpuBatch = 128;
@@ -45,14 +45,14 @@ at::Tensor halve_axis(const at::Tensor& x, int64_t axis) {
   return shifted(0).maximum(shifted(1)).clamp_min_(shifted(2));
 }
 
-at::Tensor apply_pool(const at::Tensor& x, Pool pool) {
-  if (pool == Pool::kAverage) return at::avg_pool2d(x, 3, 1, 1, false, /*count_include_pad=*/false);
-  if (pool == Pool::kMax) return at::max_pool2d(x, 3, 1, 1);
-  return pool == Pool::kMaxHalving ? halve_axis(halve_axis(x, 2), 3) : x;
+at::Tensor apply_pool(const at::Tensor& x, Pooling pool) {
+  if (pool == Pooling::kAverage) return at::avg_pool2d(x, 3, 1, 1, false, /*count_include_pad=*/false);
+  if (pool == Pooling::kMax) return at::max_pool2d(x, 3, 1, 1);
+  return pool == Pooling::kMaxHalving ? halve_axis(halve_axis(x, 2), 3) : x;
 }
 
 struct FrozenBranch {
-  Pool pool;
+  Pooling pool;
   int64_t projected = 0;  ///< The width of its first unit, if that is part of the stage's projection.
   std::vector<FrozenConvolution> units, fork;
 };
@@ -112,10 +112,10 @@ class Freezer {
     MapSize output{};
     for (const auto& [units, fork, pool] : stage.branches) {
       auto& branch = frozen.branches.emplace_back(FrozenBranch{pool});
-      MapSize now{size.channels, pool == Pool::kMaxHalving ? (size.side - 1) / 2 : size.side};
+      MapSize now{size.channels, pool == Pooling::kMaxHalving ? (size.side - 1) / 2 : size.side};
       for (const Unit& unit : units) {
         if (&unit == &units.front() && unit.height * unit.width == 1 &&
-            (pool == Pool::kNone || pool == Pool::kAverage)) {
+            (pool == Pooling::kNone || pool == Pooling::kAverage)) {
           auto [weight, bias] = fold(stage.prefix, unit, now.channels);
           weights.push_back(std::move(weight));
           biases.push_back(std::move(bias));

@@ -15,12 +15,12 @@ struct Unit {
 };
 
 /// All are 3×3. The average leaves padding out of its divisor.
-enum class Pool { kNone, kAverage, kMax, kMaxHalving };
+enum class Pooling { kNone, kAverage, kMax, kMaxHalving };
 
 /// A pool, then `units` in turn, then the units of `fork` side by side.
 struct Branch {
   std::vector<Unit> units, fork;
-  Pool pool = Pool::kNone;
+  Pooling pool = Pooling::kNone;
 };
 
 /// Branches whose outputs are concatenated. A unit's full name is `prefix` and its own.

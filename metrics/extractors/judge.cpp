@@ -11,12 +11,12 @@
 namespace ballast {
 namespace {
 
-constexpr int64_t kSpatialChannels = 2, kCpuBatch = 32, kGpuBatch = 1024;
+constexpr int64_t kJudgeSpatialChannels = 2, kJudgeCpuBatch = 32, kJudgeGpuBatch = 1024;
 
 class Judge final : public BatchedExtractor {
  public:
   Judge(const AdmConfig& config, const StateDict& state, at::Device device)
-      : BatchedExtractor(device, device.is_cpu() ? kCpuBatch : kGpuBatch),
+      : BatchedExtractor(device, device.is_cpu() ? kJudgeCpuBatch : kJudgeGpuBatch),
         side_(config.image_size),
         classes_(config.outputs),
         classifier_(config, Weights(state, {.device = device})) {}
@@ -31,7 +31,7 @@ class Judge final : public BatchedExtractor {
       grey = resized(grey, side_, side_, Kernel::kBilinear);
     }
     const auto [map, logits] = classifier_(grey / 127.5 - 1, grey.new_zeros({grey.size(0)}));
-    return {map.mean({1, 2}), map.slice(3, 0, kSpatialChannels).flatten(1), logits};
+    return {map.mean({1, 2}), map.slice(3, 0, kJudgeSpatialChannels).flatten(1), logits};
   }
 
   int64_t side_, classes_;

@@ -37,7 +37,7 @@ std::vector<at::Tensor> read_each(ImageSource& source) {
   return images;
 }
 
-std::string refusal(const fs::path& path) {
+std::string image_refusal(const fs::path& path) {
   return message_of<InputError>([&] { read_each(*open_images(path)); });
 }
 
@@ -45,7 +45,6 @@ at::Tensor noise(at::IntArrayRef shape) { return at::randint(256, shape, at::kBy
 at::Tensor npz_array(const fs::path& path, const std::string& name) {
   return read_npz(path, {name}).at(name);
 }
-int64_t draw(int64_t low, int64_t high) { return *rc::gen::resize(100, rc::gen::inRange(low, high + 1)); }
 
 std::string npy_bytes(const at::Tensor& array) {
   return format_npy_header(array.scalar_type(), array.sizes().vec()) +
@@ -69,7 +68,7 @@ TEST(ArrayImages, EveryGoldenFileHoldsTheSameImagesInAnyOrderOfReading) {
     ASSERT_EQ(images->size(), 8) << name;
     EXPECT_TRUE(images->read(5, 3).at(0).equal(expected.narrow(0, 5, 3))) << name;
     EXPECT_TRUE(rc::check(name, [&] {
-      const auto first = draw(0, 7), count = draw(1, 8 - first);
+      const auto first = between(0, 7), count = between(1, 8 - first);
       RC_ASSERT(images->read(first, count).at(0).equal(expected.narrow(0, first, count)));
     }));
     EXPECT_THROW(images->read(7, 2), c10::Error);
@@ -127,21 +126,22 @@ TEST(ArrayImages, RefusesWhatHasNoSingleMeaning) {
       {read_text(data_path("labelled.npz")).substr(0, 900), "cut-off or damaged zip"},
       {"<html>", "HTML"}};
   for (const auto& [bytes, cause] : causes)
-    EXPECT_THAT(refusal(put(folder / "a", bytes)), blames(folder / "a", cause));
-  EXPECT_THAT(refusal(folder / "missing"), blames(folder / "missing", "No such file"));
+    EXPECT_THAT(image_refusal(put(folder / "a", bytes)), blames(folder / "a", cause));
+  EXPECT_THAT(image_refusal(folder / "missing"), blames(folder / "missing", "No such file"));
 }
 
 TEST(ArrayImages, NoticesAChangedPixel) {
   const TemporaryFolder folder;
   auto bytes = read_text(golden_path("files/images_stored.npz"));
   ++bytes[3000];
-  EXPECT_THAT(refusal(put(folder / "a.npz", bytes)), blames(folder / "a.npz", "arr_0: damaged: CRC error"));
+  EXPECT_THAT(image_refusal(put(folder / "a.npz", bytes)),
+              blames(folder / "a.npz", "arr_0: damaged: CRC error"));
 }
 
 TEST(Writing, NpzAndPngAreLossless) {
   const TemporaryFolder folder;
   EXPECT_TRUE(rc::check([&] {
-    const auto images = noise({draw(1, 300), draw(1, 9), draw(1, 9), draw(0, 1) * 2 + 1});
+    const auto images = noise({between(1, 300), between(1, 9), between(1, 9), between(0, 1) * 2 + 1});
     const std::map<std::string, at::Tensor> extra = {{"arr_1", at::arange(images.size(0))},
                                                      {"empty", noise({0, 2})},
                                                      {"scalar", at::arange(3)[2]},
@@ -219,7 +219,7 @@ TEST(ImageFiles, ACutOffImageIsNamed) {
     const auto& bytes = pictures.at(name);
     for (size_t size = 8; size < bytes.size() - 4; size += 7) {
       const auto path = put(folder / "b.jpg", bytes.substr(0, size));
-      EXPECT_THAT(refusal(folder.path()), blames(path, "cut-off")) << name << " at " << size;
+      EXPECT_THAT(image_refusal(folder.path()), blames(path, "cut-off")) << name << " at " << size;
     }
   }
 }
@@ -227,17 +227,18 @@ TEST(ImageFiles, ACutOffImageIsNamed) {
 TEST(ImageFiles, RefusesEmptyFoldersAndWhatIsOverTheLimits) {
   const TemporaryFolder folder;
   put(folder / "a.webp", "");
-  EXPECT_THAT(refusal(folder.path()),
+  EXPECT_THAT(image_refusal(folder.path()),
               blames(folder.path(), "found 0 PNG or JPEG images, and skipped 1 entry: 1 .webp"));
 
   auto huge = unzip(data_path("pictures.zip")).at("a/colour.JPEG");
   huge.replace(huge.find("\xFF\xC0") + 5, 4, "\x75\x30\x75\x30");
-  EXPECT_THAT(refusal(put(folder / "huge.jpg", huge)), blames(folder / "huge.jpg", "30000 by 30000 pixels"));
+  EXPECT_THAT(image_refusal(put(folder / "huge.jpg", huge)),
+              blames(folder / "huge.jpg", "30000 by 30000 pixels"));
 
   auto deep = folder.path();
   for (int level = 0; level < 70; ++level) deep /= "d";
   fs::create_directories(deep);
-  EXPECT_THAT(refusal(folder.path()), blames(folder.path(), "nested more than 64 deep"));
+  EXPECT_THAT(image_refusal(folder.path()), blames(folder.path(), "nested more than 64 deep"));
 }
 
 TEST(ImageFiles, TheDigestFollowsTheImagesAlone) {
@@ -265,8 +266,8 @@ TEST(Crop, EqualsPillowToTheByte) {
 TEST(Crop, KeepsAFlatColourAtAnySize) {
   EXPECT_TRUE(rc::check([] {
     const auto colour = noise({1, 1, 3});
-    const auto size = draw(1, 40);
-    RC_ASSERT(center_crop(colour.expand({draw(1, 90), draw(1, 90), 3}), size)
+    const auto size = between(1, 40);
+    RC_ASSERT(center_crop(colour.expand({between(1, 90), between(1, 90), 3}), size)
                   .equal(colour.expand({size, size, 3})));
   }));
 }

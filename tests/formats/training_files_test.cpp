@@ -16,10 +16,6 @@ namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-int64_t between(int64_t least, int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
-
 /// Of uint8 or int32 values from 0 to 255.
 std::string idx_bytes(const at::Tensor& array) {
   const auto big_endian = [](int64_t value, int64_t width) {

@@ -11,7 +11,6 @@ namespace {
 
 using Faults = Sandbox;
 
-const Words kSmall{"run", "small.yaml", "--out", "run"};
 /// Never finishes by itself within a test.
 const Words kEndless = kSmall + Words{"samples=100000"};
 const Words kEager{"--commit-every", "0"};

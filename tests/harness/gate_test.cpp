@@ -23,10 +23,6 @@ using testing::IsEmpty;
 
 const std::string kAwkward = "a&b <c> 5%_=é,|*x*";
 
-int64_t between(int64_t least, int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
-
 /// The mean of `values`, as a metric.
 Estimate mean_of(const std::string& metric, const at::Tensor& values) {
   const auto count = static_cast<double>(values.numel());

@@ -327,15 +327,15 @@ TEST(Effects, FewAblationsWithoutAnEffectShowAny) {
   EXPECT_LE(alarms, 28);  // 5% of 400, and two standard errors.
 }
 
-const std::string kAwkward = "=a&b <i>50%_é,\"x\" #1|{$}";
+const std::string kMarkup = "=a&b <i>50%_é,\"x\" #1|{$}";
 
 TEST_F(Report, NamesAndPathsStayText) {
   const std::string run = "r&d <é>%_=,";
-  add(kAwkward, 5,
-      {{"reference", "/data/" + kAwkward},
-       {"table", {{"title", kAwkward}, {"caption", kAwkward}, {"column", kAwkward}}}},
+  add(kMarkup, 5,
+      {{"reference", "/data/" + kMarkup},
+       {"table", {{"title", kMarkup}, {"caption", kMarkup}, {"column", kMarkup}}}},
       run);
-  add("[first]^~\\日", 4, {{"settings", {{"filter", "first"}}}, {"notes", {kAwkward}}}, run);
+  add("[first]^~\\日", 4, {{"settings", {{"filter", "first"}}}, {"notes", {kMarkup}}}, run);
   EXPECT_THAT(markdown({run}), AllOf(HasSubstr(R"(| =a&amp;b &lt;i&gt;50%\_é,"x" \#1\|{\$} |)"),
                                      HasSubstr("r&amp;d &lt;é&gt;"), Not(HasSubstr("<"))));
   EXPECT_THAT(made("out.html", {run}), AllOf(HasSubstr("=a&amp;b &lt;i&gt;50%_é,&quot;x&quot; #1|{$}"),
@@ -344,9 +344,9 @@ TEST_F(Report, NamesAndPathsStayText) {
       made("out.tex", {run}),
       HasSubstr(
           R"(=a\&b \textless{}i\textgreater{}50\%\_é,\textquotedbl{}x\textquotedbl{} \#1\textbar{}\{\$\} &)"));
-  EXPECT_EQ(csv({run})[0]["name"], "'" + kAwkward);
+  EXPECT_EQ(csv({run})[0]["name"], "'" + kMarkup);
   EXPECT_EQ(csv({run})[0]["run"], (folder / run).string());
-  EXPECT_EQ(effects({run})[0]["without"], "'" + kAwkward);
+  EXPECT_EQ(effects({run})[0]["without"], "'" + kMarkup);
 
   if (Process({"pdflatex", "-version"}).wait().status != 0) GTEST_SKIP() << "pdflatex is not installed";
   put(folder / "paper.tex",
@@ -478,10 +478,9 @@ TEST(Plot, DrawsWhatItCanOfAnyNumbers) {
     for (const bool logarithmic : {false, true}) {
       const PlotAxis axis{.label = "#<&\xFF" + std::string(9000, 'x'), .logarithmic = logarithmic};
       testing::internal::CaptureStderr();
-      EXPECT_THAT(
-          draw({{kAwkward, axis, axis, {{kAwkward, points}, {"", points, PlotSeries::Style::kCurve}}}},
-               PlotFormat::kSvg),
-          testing::EndsWith("</svg>\n"));
+      EXPECT_THAT(draw({{kMarkup, axis, axis, {{kMarkup, points}, {"", points, PlotSeries::Style::kCurve}}}},
+                       PlotFormat::kSvg),
+                  testing::EndsWith("</svg>\n"));
       EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
     }
   }

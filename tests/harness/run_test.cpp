@@ -11,8 +11,6 @@ namespace {
 using Sweeps = Sandbox;
 using Resume = Sandbox;
 
-const Words kSmall{"run", "small.yaml", "--out", "run"};
-
 TEST_F(Sweeps, OneTwoAndThreeRanksGiveTheSameImagesAndFigures) {
   const Json alone = json(kSmall)["rows"];
   ASSERT_EQ(alone.size(), 2);

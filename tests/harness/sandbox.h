@@ -19,6 +19,8 @@ MATCHER_P2(Fails, status, text, "") {
   return arg.status == status && arg.err.find(text) != std::string::npos;
 }
 
+inline const Words kSmall{"run", "small.yaml", "--out", "run"};
+
 /// A folder with a very small Fashion experiment, small.yaml, in which the real program runs: on one GPU
 /// where there is any. With BALLAST_TEST_STANDIN set, the stand-in is that GPU.
 class Sandbox : public testing::Test {

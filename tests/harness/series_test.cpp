@@ -11,10 +11,6 @@
 namespace ballast::test {
 namespace {
 
-int64_t between(int64_t least, int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
-
 Arrays samples(int64_t first, int64_t count) {
   const auto index = at::arange(first, first + count, at::kLong);
   return {{"index", index},

@@ -25,10 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ElementsAre;
 
-int64_t between(int64_t least, int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
-
 /// Two recipes for 8x8 networks that use every kind of chance, on the sandbox's 70 Fashion images.
 class Train : public Sandbox {
  protected:

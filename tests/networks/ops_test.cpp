@@ -20,9 +20,6 @@ namespace {
 
 using Op = std::function<at::Tensor(const Weights&, std::vector<Features>&)>;
 
-int64_t between(int64_t least, int64_t most) {
-  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
-}
 Resample any_resampling() { return static_cast<Resample>(between(0, 2)); }
 
 /// The op's output, then its gradient for each input, each from a run of its own.

@@ -29,4 +29,4 @@ git -C copy add -A
 git -C copy -c user.name=test -c user.email=test commit -qm test
 "$cmake" -S "$source/examples/own_guide" -B fetched -DBALLAST_URL="file://$work/copy" \
   -DCMAKE_DISABLE_FIND_PACKAGE_ballast=ON "$@"
-grep -q '_deps/ballast-src/sampler/guide.cpp' fetched/compile_commands.json
+grep -rq '_deps/ballast-src/sampler/guide.cpp' fetched/_deps/ballast-build/sampler

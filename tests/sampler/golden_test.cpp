@@ -11,7 +11,7 @@
 namespace ballast::test {
 namespace {
 
-constexpr uint64_t kSeed = (uint64_t{1} << 32) + 5;
+constexpr uint64_t kGoldenSeed = (uint64_t{1} << 32) + 5;
 
 template <class Network>
 Network load(const AdmConfig& config, const std::string& file, Placement placement) {
@@ -34,8 +34,10 @@ Probe fashion_probe(Guidance guidance, Placement placement, bool conditional = f
 }
 
 Process eight_steps(const GradientRule& rule) {
-  return {
-      .shape = {1, 28, 28}, .schedule = make_schedule(linear_betas(1000), "8"), .rule = rule, .seed = kSeed};
+  return {.shape = {1, 28, 28},
+          .schedule = make_schedule(linear_betas(1000), "8"),
+          .rule = rule,
+          .seed = kGoldenSeed};
 }
 
 /// Trajectories are chaotic, so the golden image is put back after each step.
@@ -93,13 +95,13 @@ TEST(GoldenSampler, NoiseAndFilterMatchAlone) {
   const auto golden = read_checkpoint(golden_path("sampler.safetensors"));
   const GradientRule rule{.first_moment = true, .second_moment = true, .suppression = 1};
   for (const auto device : devices()) {
-    Trajectory trajectory(at::tensor({2, 7}, at::kLong).to(device), {1, 28, 28}, kSeed, rule);
+    Trajectory trajectory(at::tensor({2, 7}, at::kLong).to(device), {1, 28, 28}, kGoldenSeed, rule);
     EXPECT_LT(relative_error(trajectory.x(), golden.at("noise")[0]), 1e-6);
     for (int64_t step = 0; step < 8; ++step) {
       const auto gradient = golden.at("filter_suppressed.raw_gradient")[step].to(device);
       trajectory.advance(gradient, gradient, {}, {.deviation = 1},
                          rule.weights(step + 1, rule.suppression_at(eight_steps(rule).schedule, step)),
-                         {kSeed, static_cast<uint32_t>(step + 1)});
+                         {kGoldenSeed, static_cast<uint32_t>(step + 1)});
       EXPECT_LT(relative_error(trajectory.x(), golden.at("noise")[step + 1]), 1e-6);
       EXPECT_LT(
           relative_error(trajectory.shaped_gradient(), golden.at("filter_suppressed.shaped_gradient")[step]),

@@ -20,7 +20,7 @@ namespace {
 
 using testing::HasSubstr;
 
-int between(int least, int most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+int int_between(int least, int most) { return static_cast<int>(between(least, most)); }
 
 TEST(Schedule, MatchesThePublishedTables) {
   struct Case {
@@ -46,7 +46,7 @@ TEST(Schedule, MatchesThePublishedTables) {
 
 TEST(Schedule, RespacingKeepsBothEndsAndRepeatsNothing) {
   EXPECT_TRUE(rc::check([] {
-    const int total = between(2, 4000), count = between(2, total);
+    const int total = int_between(2, 4000), count = int_between(2, total);
     const auto kept = respace(total, std::to_string(count));
     RC_ASSERT(std::ssize(kept) == count && kept.front() == 0 && kept.back() == total - 1);
     RC_ASSERT(std::ranges::adjacent_find(kept, std::greater_equal()) == kept.end());
@@ -83,11 +83,11 @@ TEST(Labels, CycleOrFollowPhilox) {
 
 TEST(Update, MatchesItsPlainForm) {
   EXPECT_TRUE(rc::check([] {
-    const GradientRule rule{between(0, 1) == 1,    between(0, 1) == 1,     between(1, 99) / 10.0,
-                            between(0, 3) * 1.0,   between(1, 99) / 100.0, between(0, 99) / 100.0,
-                            between(0, 99) / 100.0};
+    const GradientRule rule{int_between(0, 1) == 1,    int_between(0, 1) == 1,     int_between(1, 99) / 10.0,
+                            int_between(0, 3) * 1.0,   int_between(1, 99) / 100.0, int_between(0, 99) / 100.0,
+                            int_between(0, 99) / 100.0};
     const auto schedule = make_schedule(linear_betas(1000), "5");
-    const std::vector<int64_t> shape{between(1, 3), between(1, 9), between(1, 9)};
+    const std::vector<int64_t> shape{int_between(1, 3), int_between(1, 9), int_between(1, 9)};
     for (const auto device : devices()) {
       const auto indices = make_batch(3, 2, {}, 0).indices.to(device);
       Trajectory fused(indices, shape, 7, rule), noise(indices, shape, 7, {});

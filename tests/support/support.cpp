@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/empty.h>
+#include <rapidcheck.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -50,6 +51,10 @@ at::Tensor pattern(const std::string& name, at::IntArrayRef shape) {
     values[j] = static_cast<float>((z ^ (z >> 31)) >> 40) / (1 << 23) - 1;
   }
   return result;
+}
+
+int64_t between(int64_t least, int64_t most) {
+  return *rc::gen::resize(100, rc::gen::inRange(least, most + 1));
 }
 
 StateDict formula_weights(const std::string& network) {

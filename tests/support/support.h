@@ -25,6 +25,9 @@ double relative_error(const at::Tensor& result, const at::Tensor& expected);
 /// The formula of tests/data/README.md: float32 values in [-1, 1) that depend on the name alone.
 at::Tensor pattern(const std::string& name, at::IntArrayRef shape);
 
+/// Inside a property of RapidCheck: any of these integers, both ends included.
+int64_t between(int64_t least, int64_t most);
+
 /// The state dict that golden/networks/NETWORK.tsv describes.
 StateDict formula_weights(const std::string& network);
 
