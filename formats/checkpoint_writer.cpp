@@ -27,7 +27,7 @@ std::string call(const std::string& function, const std::string& arguments) {
   return function + tuple(arguments) + "R";
 }
 
-std::string integers(at::IntArrayRef values) {
+std::string pickled_integers(at::IntArrayRef values) {
   std::string items;
   for (const int64_t value : values) items += integer(value);
   return tuple(items);
@@ -42,8 +42,8 @@ std::string pickled(const at::Tensor& tensor, const std::string& storage) {
                                     "Q";
   const std::string no_gradient = "\x89", no_hooks = call(global("collections", "OrderedDict"), "");
   return call(global("torch._utils", "_rebuild_tensor_v2"),
-              persistent_id + integer(0) + integers(tensor.sizes()) +
-                  integers(c10::contiguous_strides(tensor.sizes())) + no_gradient + no_hooks);
+              persistent_id + integer(0) + pickled_integers(tensor.sizes()) +
+                  pickled_integers(c10::contiguous_strides(tensor.sizes())) + no_gradient + no_hooks);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace ballast {
 namespace {
 
-std::vector<int64_t> integers(const nlohmann::json& list) {
+std::vector<int64_t> header_integers(const nlohmann::json& list) {
   std::vector<int64_t> result;
   for (const auto& entry : list.get_ref<const nlohmann::json::array_t&>()) {
     if (!entry.is_number_unsigned()) throw InputError("damaged: a size or offset is no whole number");
@@ -17,17 +17,16 @@ std::vector<int64_t> integers(const nlohmann::json& list) {
 }
 
 /// A tensor, and its bytes within `data`.
-std::pair<StoredTensor, std::string_view> describe_tensor(const nlohmann::json& entry,
-                                                          std::string_view data) {
+std::pair<StoredTensor, std::string_view> describe_entry(const nlohmann::json& entry, std::string_view data) {
   StoredTensor tensor{.type = element_type(&ElementType::safetensors, entry.at("dtype").get<std::string>()),
-                      .sizes = integers(entry.at("shape"))};
+                      .sizes = header_integers(entry.at("shape"))};
   const auto count = count_elements(tensor.sizes);
   tensor.strides.assign(tensor.sizes.size(), 1);
   for (auto axis = std::ssize(tensor.sizes) - 1; axis > 0; --axis) {
     tensor.strides[axis - 1] = tensor.strides[axis] * tensor.sizes[axis];
   }
 
-  const auto range = integers(entry.at("data_offsets"));
+  const auto range = header_integers(entry.at("data_offsets"));
   if (range.size() != 2 || range[0] < 0 || range[1] < range[0]) throw InputError("damaged: bad data_offsets");
   const auto bytes = ByteCursor(data).take(range[1]).substr(range[0]);
   if (tensor.type != c10::ScalarType::Undefined && std::ssize(bytes) != count * element_bytes(tensor.type)) {
@@ -61,7 +60,7 @@ CheckpointIndex index_safetensors(const SharedBytes& file) {
       const auto& name = entry.first;
       if (name == "__metadata__") continue;
       auto [tensor, bytes] =
-          naming(printable(name), [&] { return describe_tensor(entry.second, input.rest()); });
+          naming(printable(name), [&] { return describe_entry(entry.second, input.rest()); });
       tensor.storage = name;
       tensors[name] = std::move(tensor);
       storages[name].data = {bytes, file.owner};

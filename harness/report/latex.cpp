@@ -40,7 +40,7 @@ std::string latex_interval(const Cell& cell) {
   return text.empty() ? text : "{\\scriptsize " + text + "}";
 }
 
-std::string line_of(const std::vector<std::string>& cells) {
+std::string latex_line(const std::vector<std::string>& cells) {
   return fmt::format("{} \\\\\n", fmt::join(cells, " & "));
 }
 
@@ -57,7 +57,7 @@ std::string head_of(const Table& table) {
     first += span;
   }
   return "\\begin{tabular}{" + kinds + "}\n\\toprule\n" +
-         (groups.empty() ? "" : line_of(groups) + rules + "\n") + line_of(headings) + "\\midrule\n";
+         (groups.empty() ? "" : latex_line(groups) + rules + "\n") + latex_line(headings) + "\\midrule\n";
 }
 
 /// The body, in pieces that each fit a page.
@@ -96,7 +96,7 @@ std::vector<std::string> bodies_of(const Table& table) {
       }
     }
     if (line.kind == Line::Kind::kPlain && spaced && !body.empty()) body += "\\addlinespace[2pt]\n";
-    body += line_of(cells);
+    body += latex_line(cells);
     height += tallest;
   }
   return bodies;

@@ -23,7 +23,8 @@ using Op = std::function<at::Tensor(const Weights&, std::vector<Features>&)>;
 Resample any_resampling() { return static_cast<Resample>(between(0, 2)); }
 
 /// The op's output, then its gradient for each input, each from a run of its own.
-Tensors evaluate(const Op& op, const std::vector<std::vector<int64_t>>& shapes, Placement placement) {
+Tensors output_and_gradients(const Op& op, const std::vector<std::vector<int64_t>>& shapes,
+                             Placement placement) {
   Tensors result;
   for (size_t wanted = 0; wanted < shapes.size(); ++wanted) {
     at::manual_seed(1);
@@ -42,12 +43,12 @@ Tensors evaluate(const Op& op, const std::vector<std::vector<int64_t>>& shapes, 
 void compare(const Op& op, const std::vector<std::vector<int64_t>>& shapes) {
   configure_arithmetic(true);
   for (const auto device : devices()) {
-    const auto plain = evaluate(op, shapes, {.device = device, .plain = true});
+    const auto plain = output_and_gradients(op, shapes, {.device = device, .plain = true});
     // A few roundings of each type's last place.
     for (const auto& [dtype, allowed] :
          {std::pair{at::kFloat, 2e-5}, {at::kHalf, 3e-3}, {at::kBFloat16, 2e-2}}) {
       if (!Placement{device, dtype}.fused()) continue;
-      const auto fused = evaluate(op, shapes, {device, dtype});
+      const auto fused = output_and_gradients(op, shapes, {device, dtype});
       for (size_t i = 0; i < plain.size(); ++i) RC_ASSERT(relative_error(fused[i], plain[i]) < allowed);
     }
   }
